@@ -1,0 +1,50 @@
+"""Listing the files that people mean, without the clutter that systems leave among them."""
+
+import os
+from collections.abc import Iterator
+from pathlib import Path
+
+from sppnet.errors import InputError
+
+IMAGE_SUFFIXES = frozenset(
+    {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
+    | {".heic", ".heif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm"}
+)
+
+
+def is_image(path: Path) -> bool:
+    return path.suffix.lower() in IMAGE_SUFFIXES
+
+
+def find_images(folder: str | os.PathLike[str]) -> list[Path]:
+    """Every image in a folder and below it, in a fixed order."""
+    if not Path(folder).is_dir():
+        raise InputError(f"{folder}: no such folder")
+    return [path for path in walk(Path(folder)) if is_image(path)]
+
+
+def walk(folder: Path, seen: set[Path] | None = None) -> Iterator[Path]:
+    """Every file below a folder. Links are followed, but no folder is entered twice."""
+    seen = set() if seen is None else seen
+    if folder.resolve() in seen:
+        return
+    seen.add(folder.resolve())
+    yield from files_in(folder)
+    for child in sorted(folders_in(folder), key=Path.is_symlink):
+        yield from walk(child, seen)
+
+
+def files_in(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in _entries(folder) if not entry.is_dir()]
+
+
+def folders_in(folder: Path) -> list[Path]:
+    return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
+
+
+def _entries(folder: Path) -> list[os.DirEntry[str]]:
+    if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
+        return []
+    with os.scandir(folder) as entries:
+        wanted = [e for e in entries if not e.name.startswith((".", "__MACOSX", "@eaDir"))]
+    return sorted(wanted, key=lambda entry: entry.name)

@@ -1,0 +1,106 @@
+"""COCO: one JSON file for a whole split."""
+
+import json
+import math
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from sppnet.data.labels import Id
+from sppnet.data.locating import locate_images
+from sppnet.data.sources import RawLabels, RawObject, Source, counted, head, is_set, read_text
+from sppnet.data.splits import role, split_of
+from sppnet.errors import InputError
+
+_OPENING = re.compile(rb'\{.*"(images|annotations|licenses)"\s*:\s*\[', re.DOTALL)
+
+
+def find(path: Path, files: Sequence[Path]) -> list[Source]:
+    sources = []
+    for file in files:
+        if file.suffix.lower() == ".json" and (file == path or _is_coco(file)):
+            top = path.parent if file == path else path
+            split = file.stem if role(file.stem) else split_of(file.parent, top)
+            sources.append(Source("COCO", split, file, partial(_read, file, split)))
+    return sources
+
+
+def _is_coco(file: Path) -> bool:
+    # A damaged file is kept, so that it is reported and not quietly passed over.
+    if _OPENING.search(head(file)):
+        return not file.name.startswith("captions_")
+    content = file.read_bytes()
+    return b'"annotations"' in content and b'"categories"' in content
+
+
+def _read(file: Path, split: str | None) -> RawLabels:
+    try:
+        document = json.loads(read_text(file))
+    except (json.JSONDecodeError, RecursionError) as error:
+        raise InputError(f"{file}: not valid JSON: {error}") from error
+    for key in ("images", "annotations", "categories"):
+        if not isinstance(document, dict) or not isinstance(document.get(key), list):
+            raise InputError(f"{file}: not COCO labels: it has no {key!r} list")
+    try:
+        return _parse(document, file, split)
+    except KeyError as error:
+        raise InputError(f"{file}: not COCO labels: an entry has no {error}") from error
+    except InputError:
+        raise
+    except (TypeError, ValueError, AttributeError) as error:
+        raise InputError(f"{file}: not COCO labels: {error}") from error
+
+
+def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels:
+    entries = _by_id(document["images"], "images", file)
+    categories = _by_id(document["categories"], "categories", file)
+    names = [entry["file_name"] for entry in entries.values()]
+    images = dict(zip(entries, locate_images(names, file, split), strict=True))
+    for key, entry in entries.items():
+        images[key].id = entry["id"]
+        images[key].size = float(entry.get("width") or 0), float(entry.get("height") or 0)
+
+    used, strays = set(), 0
+    for annotation in document["annotations"]:
+        image = images.get(_key(annotation["image_id"]))
+        category = _key(annotation["category_id"])
+        if image is None:
+            strays += 1
+        elif category not in categories:
+            image.problem = f"{image.path}: {file.name} has no category with the id {category}"
+        else:
+            used.add(category)
+            image.objects.append(_object(annotation, str(categories[category]["name"]).strip()))
+
+    class_ids: dict[str, Id] = {}
+    for key, entry in categories.items():
+        # Roboflow lists an unused parent category, at times under the name of a real one.
+        if (name := str(entry["name"]).strip()) not in class_ids or key in used:
+            class_ids[name] = entry["id"]
+    notes = [f"Left out {counted(strays, 'box')} of images that the file doesn't list."]
+    return RawLabels(list(images.values()), class_ids, notes if strays else [])
+
+
+def _by_id(entries: list[dict[str, Any]], kind: str, file: Path) -> dict[str, dict[str, Any]]:
+    found: dict[str, dict[str, Any]] = {}
+    for entry in entries:
+        if found.setdefault(_key(entry["id"]), entry) != entry:
+            raise InputError(f"{file}: two {kind} have the id {entry['id']}")
+    return found
+
+
+def _key(identifier: Any) -> str:
+    """The same for 7, 7.0 and "7", which scripts mix within one file."""
+    return str(identifier).removesuffix(".0") if isinstance(identifier, float) else str(identifier)
+
+
+def _object(annotation: dict[str, Any], name: str) -> RawObject:
+    try:
+        x, y, width, height = map(float, annotation["bbox"])
+    except (KeyError, TypeError, ValueError):
+        x = y = width = height = math.nan
+    difficult = is_set(annotation.get("difficult")) or is_set(annotation.get("ignore"))
+    box = (x, y, x + width, y + height)
+    return RawObject(name, box, difficult, is_set(annotation.get("iscrowd")))

@@ -1,0 +1,104 @@
+"""PASCAL VOC: one XML file per image, with a devkit's split lists or as LabelImg saves them."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import partial
+from pathlib import Path, PureWindowsPath
+from xml.etree import ElementTree
+
+from sppnet.data.folders import files_in, folders_in, is_image, walk
+from sppnet.data.locating import above
+from sppnet.data.pairing import Pair, Pairs, pair_by_split, stem_key
+from sppnet.data.sources import RawImage, RawLabels, RawObject, Source, head, is_set, read_lines
+
+
+def find(path: Path, files: Sequence[Path]) -> list[Source]:
+    lists = [file for file in files if _is_split_list(file)]
+    if not lists and path.is_dir() and path.resolve().name in ("Annotations", "JPEGImages"):
+        lists = [f for f in files_in(above(path) / "ImageSets" / "Main") if _is_split_list(f)]
+    if lists:
+        return [Source("VOC", file.stem, file, partial(_read_list, file)) for file in lists]
+    return [
+        Source("VOC", split, path, partial(_read, pairs))
+        for split, pairs in _pair(path, files).items()
+    ]
+
+
+def _pair(root: Path, files: Sequence[Path]) -> dict[str | None, Pairs]:
+    def looks_like_labels(file: Path) -> bool:
+        return re.search(rb"<annotation[\s>]", head(file)) is not None
+
+    return pair_by_split(root, [f for f in files if f.suffix.lower() == ".xml"], looks_like_labels)
+
+
+def _is_split_list(file: Path) -> bool:
+    if file.suffix != ".txt" or file.absolute().parts[-3:-1] != ("ImageSets", "Main"):
+        return False
+    # Lists such as cat_train.txt flag every image with 1, 0 or -1, and aren't splits.
+    lines = read_lines(file)
+    per_class = "_" in file.stem and all(re.search(r"\s(-?1|0)$", line) for line in lines)
+    return bool(lines) and not per_class and bool(_annotation_folders(file))
+
+
+def _annotation_folders(split_list: Path) -> list[Path]:
+    devkit = above(above(split_list.parent))
+    return [folder for folder in folders_in(devkit) if folder.name.lower() == "annotations"]
+
+
+def _read_list(file: Path) -> RawLabels:
+    folder = _annotation_folders(file)[0]
+    by_name = {
+        stem_key(pair.label.relative_to(folder).with_suffix("").as_posix()): pair
+        for group in _pair(folder, list(walk(folder))).values()
+        for pair in group.pairs
+    }
+    listed = Pairs()
+    for name in dict.fromkeys(read_lines(file)):
+        bare = name.rpartition(".")[0] if is_image(Path(name)) else name
+        if pair := by_name.get(stem_key(name)) or by_name.get(stem_key(bare)):
+            listed.pairs.append(pair)
+        else:
+            listed.unlabelled.append(Path(name))
+    return _read(listed)
+
+
+def _read(group: Pairs) -> RawLabels:
+    images = [_read_file(pair) for pair in group.pairs]
+    names = sorted({found.name for image in images for found in image.objects})
+    return RawLabels(images, {name: i for i, name in enumerate(names, 1)}, group.notes())
+
+
+def _read_file(pair: Pair) -> RawImage:
+    try:
+        root = ElementTree.parse(pair.label).getroot()
+        if root.tag != "annotation":
+            raise ValueError(f"it holds <{root.tag}>, not <annotation>")
+        image = pair.image(PureWindowsPath(root.findtext("filename", "").strip()).name)
+        image.size = _number(root, "size/width"), _number(root, "size/height")
+        image.objects = [_object(element) for element in root.findall("object")]
+    except (ElementTree.ParseError, ValueError, LookupError, OSError) as error:
+        image = pair.image()
+        image.problem = f"{pair.label}: not VOC labels: {error}"
+    return image
+
+
+def _object(element: ElementTree.Element) -> RawObject:
+    name = element.findtext("name", "").strip()
+    if not name:
+        raise ValueError("an object has no <name>")
+    x0, x1 = _half_open(_number(element, "bndbox/xmin"), _number(element, "bndbox/xmax"))
+    y0, y1 = _half_open(_number(element, "bndbox/ymin"), _number(element, "bndbox/ymax"))
+    return RawObject(name, (x0, y0, x1, y1), is_set(element.findtext("difficult")))
+
+
+def _half_open(start: float, end: float) -> tuple[float, float]:
+    """VOC counts pixels from 1. Equal ends are a stray click, and stay a box of no area."""
+    return start - (start < end), end - (end < start)
+
+
+def _number(element: ElementTree.Element, path: str) -> float:
+    try:
+        return float(element.findtext(path, ""))
+    except ValueError:
+        return math.nan

@@ -1,0 +1,78 @@
+"""Finding the images that a file names, though the names were written on another computer."""
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PureWindowsPath
+
+from sppnet.data.folders import folders_in
+from sppnet.data.sources import RawImage
+from sppnet.data.splits import role
+
+IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
+_NAMES_TRIED = 50
+
+
+def locate_images(names: Sequence[str], listing: Path, split: str | None) -> list[RawImage]:
+    """An image for each name in the file `listing`, with a problem if it isn't there."""
+    sample = names[:: len(names) // _NAMES_TRIED + 1]
+    # One folder serves the whole file, so that a missing image isn't replaced by a namesake.
+    base = max(
+        _likely_folders(listing.parent, split),
+        key=lambda folder: sum(find_tail(name, folder) is not None for name in sample),
+    )
+    found = [find_tail(name, base) for name in names]
+    owners: dict[Path | None, set[tuple[str, ...]]] = {}
+    for name, path in zip(names, found, strict=True):
+        owners.setdefault(path, set()).add(_parts(name))
+    images = []
+    for name, path in zip(names, found, strict=True):
+        written = base.joinpath(*_parts(name))
+        if path is not None and (len(owners[path]) == 1 or path == written):
+            images.append(RawImage(path))
+        else:
+            images.append(RawImage(written, problem=f"{name}: named in {listing}, but not found"))
+    return images
+
+
+def find_tail(name: str, base: Path) -> Path | None:
+    """The longest end of the path `name` that exists in `base`."""
+    parts = _parts(name)
+    paths = [base.joinpath(*parts[start:]) for start in range(len(parts))]
+    if Path(name).is_absolute():
+        paths.insert(0, Path(name))
+    return next((path for path in paths if os.path.exists(path)), None)  # noqa: PTH110
+
+
+def above(folder: Path) -> Path:
+    """The parent folder, also of `.` and `..`."""
+    return folder / ".." if folder.name in ("", "..") else folder.parent
+
+
+def _parts(name: str) -> tuple[str, ...]:
+    path = PureWindowsPath(name)  # which takes both kinds of slash
+    return path.parts[1:] if path.anchor else path.parts
+
+
+def _likely_folders(folder: Path, split: str | None) -> Iterator[Path]:
+    """Where data sets keep images, seen from the folder of their list, likeliest first."""
+    yield folder
+    yield from _image_folders(folder, split, any_name=True)
+    yield from _image_folders(above(folder), split, any_name=False)
+    yield above(folder)
+
+
+def _image_folders(top: Path, split: str | None, *, any_name: bool) -> Iterator[Path]:
+    def is_own(folder: Path) -> bool:
+        return role(folder.name) is not None and role(folder.name) == role(split)
+
+    def children(folder: Path) -> list[Path]:
+        allowed = [f for f in folders_in(folder) if is_own(f) or not role(f.name)]
+        return sorted(allowed, key=lambda f: (not is_own(f), f.name.lower() not in IMAGE_FOLDERS))
+
+    for child in children(top):
+        if is_own(child) or child.name.lower() in IMAGE_FOLDERS:
+            yield from filter(is_own, children(child))
+            yield child
+            yield from children(child)
+        elif any_name:
+            yield child

@@ -1,0 +1,85 @@
+"""From a file or folder to a label set: recognise the format, choose the split, repair."""
+
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from sppnet.data.folders import files_in, walk
+from sppnet.data.formats import FINDERS, coco
+from sppnet.data.labels import LabelSet
+from sppnet.data.locating import above
+from sppnet.data.pairing import label_folders_for
+from sppnet.data.repairs import repair
+from sppnet.data.sources import RawLabels, Source, counted, some
+from sppnet.data.splits import HELD_OUT, Purpose, choose, has_test, role
+from sppnet.errors import InputError
+
+
+def read_labels(
+    path: str | os.PathLike[str], *, split: str | None = None, purpose: Purpose = "train"
+) -> LabelSet:
+    """Read COCO, VOC or YOLO labels from a label file or a folder.
+
+    Unless `split` names one, `purpose` picks it: "train" takes the training split and never a
+    held-out image, "eval" the test split or else the validation split, and "val", for tuning,
+    only the validation split. Every image returned has been checked to decode.
+    """
+    path = Path(path)
+    sources = find_sources(path)
+    if not sources:
+        raise InputError(f"{path}: found no COCO, VOC or YOLO labels")
+    source = choose(path, sources, split, purpose)
+    raw = source.read()
+    if purpose == "train":
+        raw = _without_held_out(raw, source, sources, named=split is not None)
+    labels = repair(raw, source, scoring=purpose == "eval")
+    if not labels.images and labels.damaged:
+        others = len(labels.damaged) - 1
+        raise InputError(labels.damaged[0] + (f" ({others:,} more unusable)" if others else ""))
+    if not labels.images or (purpose == "train" and all(i.ignored.all() for i in labels.images)):
+        raise InputError(" ".join((f"{source.path}: no labelled objects.", *labels.notes)))
+    return replace(labels, notes=(*_choice_notes(source, sources), *labels.notes))
+
+
+def find_sources(path: Path) -> list[Source]:
+    """Every way to read a file or folder as labels."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    for place in (path, *label_folders_for(path)) if path.is_dir() else (path,):
+        files = list(walk(place)) if place.is_dir() else [place]
+        if sources := [source for find in FINDERS for source in find(place, files)]:
+            return sources
+    return []
+
+
+def _choice_notes(source: Source, sources: Sequence[Source]) -> list[str]:
+    others = [f"{s.split or 'unsplit'} ({s.format})" for s in sources if s is not source]
+    if not others:
+        return []
+    taken = f"the {source.split} split" if source.split else "the unsplit labels"
+    return [f"Took {taken} ({source.format}), and not {some(others, 8)}."]
+
+
+def _without_held_out(
+    raw: RawLabels, source: Source, sources: Sequence[Source], *, named: bool
+) -> RawLabels:
+    """Drop the images that a test or validation split also holds."""
+    if role(source.split) is None:  # labels for everything, which another format may split
+        beside = above(source.path)
+        rivals = [*sources, *coco.find(beside, files_in(beside))]
+    else:
+        rivals = [rival for rival in sources if rival.format == source.format]
+    takes_val = role(source.split) == "trainval" and (named or has_test(sources))
+    roles = ("test",) if takes_val else HELD_OUT
+    for rival in rivals:
+        if role(rival.split) not in roles:
+            continue
+        with suppress(InputError):  # a split that cannot be read cannot be scored either
+            held_out = {image.path.resolve() for image in rival.read().images}
+            kept = [image for image in raw.images if image.path.resolve() not in held_out]
+            if dropped := len(raw.images) - len(kept):
+                note = f"Left out {counted(dropped, 'image')} of the held-out split {rival}."
+                raw = replace(raw, images=kept, notes=[*raw.notes, note])
+    return raw

@@ -1,0 +1,49 @@
+"""What a detector found in one image."""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from PIL import Image
+
+from sppnet.data.depth import ValueRange
+from sppnet.data.drawing import draw_boxes
+from sppnet.data.images import ImageLike, load_image
+
+
+@dataclass(frozen=True, eq=False)
+class Detections:
+    """The objects found in one image, best first."""
+
+    boxes: np.ndarray  # (K, 4) float32, half-open x0, y0, x1, y1 in upright pixels
+    scores: np.ndarray  # (K,) from 0 to 1
+    labels: np.ndarray  # (K,) class names
+    classes: tuple[str, ...]  # every class that the model knows
+    width: int
+    height: int
+    image: ImageLike = field(repr=False)
+    value_range: ValueRange | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def counts(self) -> dict[str, int]:
+        """How many objects of each of the model's classes were found, zeros included."""
+        return dict.fromkeys(self.classes, 0) | Counter(self.labels.tolist())
+
+    def above(self, threshold: float) -> "Detections":
+        """Those that score at least `threshold`."""
+        keep = self.scores >= threshold
+        return replace(
+            self, boxes=self.boxes[keep], scores=self.scores[keep], labels=self.labels[keep]
+        )
+
+    def draw(self) -> Image.Image:
+        """The upright image with each box, class and score drawn on it."""
+        names = self.labels.tolist()
+        return draw_boxes(
+            load_image(self.image, value_range=self.value_range),
+            self.boxes,
+            [f"{name} {score:.2f}" for name, score in zip(names, self.scores, strict=True)],
+            [self.classes.index(name) for name in names],
+        )

@@ -1,0 +1,81 @@
+"""What a format hands over: the sets of labels it sees, and their contents before any repair."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from sppnet.data.labels import Id
+from sppnet.errors import InputError
+
+
+@dataclass(frozen=True)
+class RawObject:
+    name: str
+    box: Sequence[float]  # half-open x0, y0, x1, y1
+    difficult: bool = False
+    crowd: bool = False
+
+
+@dataclass
+class RawImage:
+    path: Path
+    objects: list[RawObject] = field(default_factory=list)
+    size: tuple[float, float] | None = None  # as the label file states it
+    relative: bool = False  # whether boxes are fractions of the image, not pixels
+    id: Id | None = None
+    problem: str | None = None  # "file: cause", if the image cannot be used
+
+
+@dataclass(frozen=True)
+class RawLabels:
+    images: list[RawImage]
+    class_ids: dict[str, Id]
+    notes: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Source:
+    """One way to read a path: one split in one format."""
+
+    format: str
+    split: str | None  # None for labels that aren't split
+    path: Path
+    read: Callable[[], RawLabels]
+
+    def __str__(self) -> str:
+        return f"{self.split or 'unsplit'} ({self.format}, {self.path})"
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text(encoding="utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
+
+
+def head(path: Path) -> bytes:
+    """The start of a file, enough to tell what kind it is."""
+    with path.open("rb") as file:
+        return file.read(4096)
+
+
+def is_set(flag: object) -> bool:
+    return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
+
+
+def counted(count: int, noun: str) -> str:
+    plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
+    return f"{count:,} {noun if count == 1 else plural}"
+
+
+def some(names: Iterable[object], most: int = 3) -> str:
+    """The first few of `names`, for a message."""
+    unique = list(dict.fromkeys(map(str, names)))
+    rest = f" and {len(unique) - most:,} more" if len(unique) > most else ""
+    return ", ".join(unique[:most]) + rest

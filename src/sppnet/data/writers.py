@@ -1,0 +1,47 @@
+"""Writing detections as text. Each writer streams, so memory doesn't grow with the images."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import TextIO
+
+import numpy as np
+
+from sppnet.data.labels import Id
+from sppnet.data.results import Detections
+
+
+def write_json_lines(stream: TextIO, results: Iterable[tuple[str, Detections]]) -> None:
+    """One line for each (image name, detections)."""
+    for name, found in results:
+        detections = [
+            {"label": label, "score": score, "box": box}
+            for label, score, box in _rows(found, found.boxes)
+        ]
+        line = {"image": name, "width": found.width, "height": found.height}
+        print(json.dumps(line | {"detections": detections}, ensure_ascii=False), file=stream)
+
+
+def write_coco_results(
+    stream: TextIO, results: Iterable[tuple[Id, Detections]], class_ids: Mapping[str, Id]
+) -> None:
+    """The list that pycocotools scores, from (image id, detections).
+
+    Classes that `class_ids` lacks are passed over: any id given to them could be another's.
+    """
+    separator = "\n"
+    stream.write("[")
+    for image_id, found in results:
+        corners, ends = np.hsplit(found.boxes, 2)
+        for label, score, box in _rows(found, np.hstack([corners, ends - corners])):
+            if label in class_ids:
+                ids = {"image_id": image_id, "category_id": class_ids[label]}
+                row = json.dumps(ids | {"bbox": box, "score": score}, ensure_ascii=False)
+                stream.write(separator + row)
+                separator = ",\n"
+    stream.write("\n]\n")
+
+
+def _rows(found: Detections, boxes: np.ndarray) -> Iterable[tuple[str, float, list[float]]]:
+    scores = found.scores.astype(float).round(6)
+    pixels = boxes.astype(float).round(2)
+    return zip(found.labels.tolist(), scores.tolist(), pixels.tolist(), strict=True)

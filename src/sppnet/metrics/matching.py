@@ -1,0 +1,96 @@
+"""Deciding which detections are hits, by COCO's rules but with no cap on their number."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sppnet.data.labels import LabelledImage, LabelSet
+from sppnet.data.results import Detections
+from sppnet.errors import InputError
+
+IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
+FALSE_ALARM, HIT, IGNORED = 0, 1, 2
+
+_PAIRS_AT_ONCE = 1 << 20
+
+
+@dataclass(frozen=True)
+class ClassMatches:
+    """One class's detections in all the images, best first."""
+
+    scores: np.ndarray  # (D,)
+    images: np.ndarray  # (D,) the place of each one's image
+    outcomes: np.ndarray  # (D, thresholds) FALSE_ALARM, HIT or IGNORED
+    objects: np.ndarray  # (images,) how many there are to find
+    lost: int  # and how many more in images that could not be read
+
+
+def match(
+    truth: LabelSet, results: Sequence[Detections], thresholds: np.ndarray = IOU_THRESHOLDS
+) -> dict[str, ClassMatches]:
+    """Match `results`, which run parallel to `truth.images`, for each of the labels' classes."""
+    _check_comparable(truth, results)
+    places = {name: place for place, name in enumerate(truth.classes)}
+    objects = np.zeros((len(results), len(places)), np.int64)
+    columns = []
+    for index, (image, found) in enumerate(zip(truth.images, results, strict=True)):
+        order = np.argsort(-found.scores, kind="stable")
+        labels = np.array([places.get(name, -1) for name in found.labels[order].tolist()], int)
+        outcomes = _match_image(image, found.boxes[order], labels, thresholds)
+        columns.append((found.scores[order], np.full(len(order), index), labels, outcomes))
+        objects[index] = np.bincount(image.labels[~image.ignored], minlength=len(places))
+    scores, images, labels, outcomes = map(np.concatenate, zip(*columns, strict=True))
+    order = np.argsort(-scores, kind="stable")
+    matches = {}
+    for name, place in places.items():
+        rows = order[labels[order] == place]
+        matches[name] = ClassMatches(
+            scores[rows], images[rows], outcomes[rows], objects[:, place], truth.lost.get(name, 0)
+        )
+    return matches
+
+
+def _check_comparable(truth: LabelSet, results: Sequence[Detections]) -> None:
+    if not truth.images:
+        raise InputError(f"{truth.source}: no images to score")
+    known = {name for found in results for name in found.classes}
+    if known and known.isdisjoint(truth.classes):
+        raise InputError(
+            f"{truth.source}: none of its classes ({', '.join(truth.classes[:10])}) "
+            f"is one of the model's ({', '.join(sorted(known)[:10])})"
+        )
+
+
+def _match_image(
+    image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, thresholds: np.ndarray
+) -> np.ndarray:
+    """Each box, best first, takes the free object of its class that it overlaps most."""
+    outcomes = np.full((len(boxes), len(thresholds)), FALSE_ALARM, np.int8)
+    free = np.ones((len(thresholds), len(image.boxes)), bool)
+    step = max(1, _PAIRS_AT_ONCE // max(1, len(image.boxes)))
+    for start in range(0, len(boxes), step):
+        rows = slice(start, start + step)
+        overlaps = _overlaps(boxes[rows], image) * (labels[rows, None] == image.labels)
+        close = overlaps >= thresholds[0]
+        for row in np.flatnonzero(close.any(axis=1)):
+            # Objects that count come before ignored ones; of equals, COCO takes the last.
+            near = np.flatnonzero(close[row])
+            near = near[np.lexsort((overlaps[row, near], ~image.ignored[near]))[::-1]]
+            fits = free[:, near] & (overlaps[row, near] >= thresholds[:, None])
+            levels = np.flatnonzero(fits.any(axis=1))
+            taken = near[fits.argmax(axis=1)[levels]]
+            free[levels, taken] = image.crowd[taken]
+            outcomes[start + row, levels] = np.where(image.ignored[taken], IGNORED, HIT)
+    return outcomes
+
+
+def _overlaps(boxes: np.ndarray, image: LabelledImage) -> np.ndarray:
+    """(D, K) IoU, or for a crowd the share of the box that lies inside it."""
+    x0, y0, x1, y1 = boxes.astype(np.float64).T[:, :, None]
+    left, top, right, bottom = image.boxes.astype(np.float64).T
+    widths = (np.minimum(x1, right) - np.maximum(x0, left)).clip(0)
+    shared = widths * (np.minimum(y1, bottom) - np.maximum(y0, top)).clip(0)
+    areas = (x1 - x0) * (y1 - y0)
+    unions = np.where(image.crowd, areas, areas + (right - left) * (bottom - top) - shared)
+    return np.divide(shared, unions, out=np.zeros_like(shared), where=shared > 0)
