@@ -1,0 +1,136 @@
+"""The torch operators `sppnet::pool` and `sppnet::unpool`, which is its gradient.
+
+Windows are checked inside the operator, so that compiled graphs are as safe as eager calls.
+They are registered by hand because `torch.library.custom_op` imports the whole of Dynamo on its
+first call, which takes more than a second.
+"""
+
+from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from sppnet.pooling.bins import Bins, map_bins, window_bins
+from sppnet.pooling.levels import count_bins
+from sppnet.pooling.options import MAX_CELLS, check_tensors
+
+_library = torch.library.Library("sppnet", "DEF")
+_BINS = "Tensor? windows, Tensor? index, int[] sides, str mode, str rule"
+# With `track`, max pooling also returns the winners: the cell, y * W + x, of each value.
+_library.define(
+    f"pool(Tensor maps, {_BINS}, bool track) -> (Tensor, Tensor)",
+    tags=torch.Tag.pt2_compliant_tag,
+)
+_library.define(
+    f"unpool(Tensor grad, Tensor winners, SymInt[] shape, {_BINS}) -> Tensor",
+    tags=torch.Tag.pt2_compliant_tag,
+)
+pool = torch.ops.sppnet.pool.default
+unpool = torch.ops.sppnet.unpool.default
+
+
+@cache
+def backend_for(device: torch.device, dtype: torch.dtype) -> Any:
+    """The module whose `pool` and `unpool` serve such maps."""
+    if device.type == "cuda" and find_spec("triton"):
+        return import_module("sppnet.pooling.cuda")
+    if device.type == "cpu" and (cpu := import_module("sppnet.pooling.cpu")).supports(dtype):
+        return cpu
+    return import_module("sppnet.pooling.plain")
+
+
+def _bins(
+    shape: tuple[int, ...],
+    windows: Tensor | None,
+    index: Tensor | None,
+    sides: list[int],
+    mode: str,
+    rule: str,
+) -> Bins:
+    if shape[2] * shape[3] > MAX_CELLS:
+        raise ValueError(f"a {shape[2]}x{shape[3]} map is over the limit of {MAX_CELLS} cells")
+    if windows is None:
+        return map_bins(shape, tuple(sides), mode, rule)
+    return window_bins(shape, windows, index, tuple(sides), mode)
+
+
+def _new_pooled(
+    maps: Tensor,
+    windows: Tensor | None,
+    index: Tensor | None,
+    sides: list[int],
+    mode: str,
+    rule: str,
+    track: bool,
+) -> tuple[Tensor, Tensor]:
+    check_tensors(maps, windows, index)
+    shape = ((maps if windows is None else windows).shape[0], count_bins(sides), maps.shape[1])
+    return maps.new_empty(shape), maps.new_empty(shape if track else 0, dtype=torch.int32)
+
+
+def _pool(maps: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
+    windows, index, sides, mode, rule, _ = arguments
+    pooled, winners = _new_pooled(maps, *arguments)
+    bins = _bins(maps.shape, windows, index, sides, mode, rule)
+    if pooled.numel():
+        backend_for(maps.device, maps.dtype).pool(maps, bins, mode, pooled, winners)
+    return pooled, winners
+
+
+def _new_gradient(grad: Tensor, winners: Tensor, shape: list[int], *_: Any) -> Tensor:
+    return torch.empty(
+        shape, dtype=grad.dtype, device=grad.device, memory_format=torch.channels_last
+    )
+
+
+def _unpool(grad: Tensor, winners: Tensor, shape: list[int], *arguments: Any) -> Tensor:
+    gradient = _new_gradient(grad, winners, shape)
+    if not grad.numel():
+        return gradient.zero_()
+    bins, mode = _bins(tuple(shape), *arguments), arguments[3]
+    if mode == "max" and winners.shape != grad.shape:
+        raise ValueError("the gradient of max pooling needs the winners: pool with track=True")
+    backend = backend_for(grad.device, grad.dtype)
+    backend.unpool(grad.contiguous(), winners.contiguous(), bins, mode, gradient)
+    return gradient
+
+
+def _save_pool(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
+    maps, windows, index, *ctx.options, _ = inputs
+    ctx.shape = maps.shape
+    ctx.save_for_backward(output[1], windows, index)
+    ctx.set_materialize_grads(False)  # or autograd would make zeros for the winners
+
+
+def _pool_backward(ctx: Any, grad: Tensor | None, _: None) -> tuple:
+    winners, windows, index = ctx.saved_tensors
+    if grad is not None:
+        grad = unpool(grad, winners, ctx.shape, windows, index, *ctx.options)
+    return grad, *[None] * 6
+
+
+def _save_unpool(ctx: Any, inputs: tuple, output: Tensor) -> None:
+    _, winners, _, windows, index, *ctx.options = inputs
+    ctx.save_for_backward(winners, windows, index)
+
+
+def _unpool_backward(ctx: Any, maps: Tensor) -> tuple:
+    """Unpooling is linear, and its transpose is pooling with the same winners."""
+    winners, windows, index = ctx.saved_tensors
+    if ctx.options[1] != "max":
+        return pool(maps, windows, index, *ctx.options, False)[0], *[None] * 7
+    if index is None:
+        index = torch.arange(len(maps), device=maps.device)
+    channels = torch.arange(maps.shape[1], device=maps.device)
+    return maps.flatten(2)[index.long()[:, None, None], channels, winners], *[None] * 7
+
+
+_library.impl("pool", _pool, "CompositeExplicitAutograd")
+_library.impl("unpool", _unpool, "CompositeExplicitAutograd")
+torch.library.register_fake(pool, _new_pooled, lib=_library)
+torch.library.register_fake(unpool, _new_gradient, lib=_library)
+torch.library.register_autograd(pool, _pool_backward, setup_context=_save_pool, lib=_library)
+torch.library.register_autograd(unpool, _unpool_backward, setup_context=_save_unpool, lib=_library)
