@@ -17,8 +17,8 @@ _THINNEST = 2.0**-40  # of a window's far edge: any thinner, and float64 can't t
 _FAULTS = (
     "has a coordinate that is not finite, or is beyond 2**31",
     "is empty or inverted",
-    "lies outside the {height}x{width} map",
     "has image index {image}, but there are {images} maps",
+    "lies outside its map, whose height and width are {size}",
 )
 
 _adaptive, _exact = subroutine(rules.adaptive), subroutine(rules.exact)
@@ -47,20 +47,25 @@ def map_bins(shape: tuple[int, ...], sides: tuple[int, ...], mode: str, rule: st
 
 
 def window_bins(
-    shape: tuple[int, ...], windows: Tensor, index: Tensor | None, sides: tuple[int, ...], mode: str
+    sizes: np.ndarray, windows: Tensor, index: Tensor | None, sides: tuple[int, ...], mode: str
 ) -> Bins:
-    images, _, height, width = shape
+    """`sizes` holds the height and width of each map."""
     boxes = _on_host(windows.float() if windows.dtype == torch.bfloat16 else windows, np.float64)
     frames = np.empty((len(boxes), 5), np.int64)
     frames[:, 0] = 0 if index is None else _on_host(index, np.int64)
     edges = np.empty((len(boxes), sum(sides), 2))
-    row, fault = _cut(boxes, images, width, height, _as_array(sides), mode == "area", frames, edges)
+    row, fault = _cut(boxes, sizes, _as_array(sides), mode == "area", frames, edges)
     if row >= 0:
-        cause = _FAULTS[fault].format(
-            height=height, width=width, image=frames[row, 0], images=images
-        )
+        image = frames[row, 0]
+        size = tuple(sizes[image].tolist()) if 0 <= image < len(sizes) else None
+        cause = _FAULTS[fault].format(image=image, images=len(sizes), size=size)
         raise ValueError(f"window in row {row}, {boxes[row].tolist()}, {cause}")
     return Bins(frames, edges, sides, mode != "avg")
+
+
+@lru_cache(maxsize=64)
+def batch_sizes(shape: tuple[int, ...]) -> np.ndarray:
+    return np.array([shape[2:]], np.int64).repeat(shape[0], 0)
 
 
 def _on_host(tensor: Tensor, dtype: type) -> np.ndarray:
@@ -75,9 +80,7 @@ def _as_array(sides: tuple[int, ...]) -> np.ndarray:
 @kernel
 def _cut(
     boxes: np.ndarray,
-    images: int,
-    width: int,
-    height: int,
+    sizes: np.ndarray,
     sides: np.ndarray,
     fractional: bool,
     frames: np.ndarray,
@@ -91,10 +94,11 @@ def _cut(
                 return k, 0
         if x1 - x0 <= abs(x1) * _THINNEST or y1 - y0 <= abs(y1) * _THINNEST:
             return k, 1
+        if not 0 <= frames[k, 0] < len(sizes):
+            return k, 2
+        height, width = sizes[frames[k, 0], 0], sizes[frames[k, 0], 1]
         x0, y0, x1, y1 = max(x0, 0.0), max(y0, 0.0), min(x1, width), min(y1, height)
         if x1 - x0 <= abs(x1) * _THINNEST or y1 - y0 <= abs(y1) * _THINNEST:
-            return k, 2
-        if not 0 <= frames[k, 0] < images:
             return k, 3
         frames[k, 1], frames[k, 2] = math.floor(x0), math.floor(y0)
         frames[k, 3], frames[k, 4] = math.ceil(x1), math.ceil(y1)

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sppnet.pooling import ops, traced
 from sppnet.pooling.levels import Levels, level_sides
-from sppnet.pooling.options import check_options
+from sppnet.pooling.options import check_options, check_windows
 
 
 def pyramid_pool(
@@ -69,7 +69,18 @@ def window_pool(
     if isinstance(maps, Tensor):
         return _pool(maps, windows, image_index, sides, mode, "adaptive")
     _check_list(maps)
-    raise NotImplementedError
+    check_windows(windows, image_index, len(maps))
+    if image_index is None:
+        return _pool(maps[0][None], windows, None, sides, mode, "adaptive")
+    if not _exporting_onnx():  # all at once, so that an error names the caller's row
+        sizes = [side for one in maps for side in one.shape[1:]]
+        image_index = ops.checked_index(windows, image_index, sizes)
+    rows = [(image_index == image).nonzero()[:, 0] for image in range(len(maps))]
+    parts = [
+        _pool(one[None], windows[own], None, sides, mode, "adaptive")
+        for one, own in zip(maps, rows, strict=True)
+    ]
+    return torch.cat(parts)[torch.cat(rows).argsort()]
 
 
 def _check_list(maps: Sequence[Tensor]) -> None:
@@ -90,7 +101,11 @@ def _pool(
     mode: str,
     rule: str,
 ) -> Tensor:
-    if torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export():
+    if _exporting_onnx():
         return traced.pool(maps, windows, index, sides, mode, rule)
     track = mode == "max" and maps.requires_grad and torch.is_grad_enabled()
     return ops.pool(maps, windows, index, sides, mode, rule, track)[0]
+
+
+def _exporting_onnx() -> bool:
+    return torch.compiler.is_exporting() and torch.onnx.is_in_onnx_export()

@@ -59,3 +59,16 @@ def lay_out(sides: Sequence[int]) -> list[Level]:
 def list_strips(sides: Sequence[int]) -> list[tuple[int, int, int]]:
     """Every strip as (axis, i, n): the i-th of n along y (axis 1) or x (axis 0)."""
     return [(1 - place % 2, i, n) for place, n in enumerate(sides) for i in range(n)]
+
+
+def find_sources(levels: Sequence[Level], nested: bool) -> list[tuple[Level, Level | None]]:
+    """Levels from fine to coarse, each with a level read from the map that it can be merged from."""
+    pairs: list[tuple[Level, Level | None]] = []
+    for level in sorted(levels, key=lambda level: -level.rows * level.columns):
+        multiples = [
+            fine
+            for fine, source in pairs
+            if source is None and fine.rows % level.rows == 0 and fine.columns % level.columns == 0
+        ]
+        pairs.append((level, multiples[-1] if nested and multiples else None))
+    return pairs

@@ -10,26 +10,29 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
-from sppnet.pooling.bins import Bins, map_bins, window_bins
+from sppnet.pooling.bins import Bins, batch_sizes, map_bins, window_bins
 from sppnet.pooling.levels import count_bins
 from sppnet.pooling.options import MAX_CELLS, check_tensors
 
 _library = torch.library.Library("sppnet", "DEF")
 _BINS = "Tensor? windows, Tensor? index, int[] sides, str mode, str rule"
-# With `track`, max pooling also returns the winners: the cell, y * W + x, of each value.
-_library.define(
+_SCHEMAS = (
+    # With `track`, max pooling also returns the winners: the cell, y * W + x, of each value.
     f"pool(Tensor maps, {_BINS}, bool track) -> (Tensor, Tensor)",
-    tags=torch.Tag.pt2_compliant_tag,
-)
-_library.define(
     f"unpool(Tensor grad, Tensor winners, SymInt[] shape, {_BINS}) -> Tensor",
-    tags=torch.Tag.pt2_compliant_tag,
+    # Checks windows against maps of different heights and widths, and returns a copy of `index`.
+    "checked_index(Tensor windows, Tensor index, SymInt[] sizes) -> Tensor",
 )
+for _schema in _SCHEMAS:
+    # A CUDA graph cannot record the look that the host takes at the windows.
+    _library.define(_schema, tags=(torch.Tag.pt2_compliant_tag, torch.Tag.cudagraph_unsafe))
 pool = torch.ops.sppnet.pool.default
 unpool = torch.ops.sppnet.unpool.default
+checked_index = torch.ops.sppnet.checked_index.default
 
 
 @cache
@@ -54,7 +57,7 @@ def _bins(
         raise ValueError(f"a {shape[2]}x{shape[3]} map is over the limit of {MAX_CELLS} cells")
     if windows is None:
         return map_bins(shape, tuple(sides), mode, rule)
-    return window_bins(shape, windows, index, tuple(sides), mode)
+    return window_bins(batch_sizes(shape), windows, index, tuple(sides), mode)
 
 
 def _new_pooled(
@@ -98,6 +101,11 @@ def _unpool(grad: Tensor, winners: Tensor, shape: list[int], *arguments: Any) ->
     return gradient
 
 
+def _checked_index(windows: Tensor, index: Tensor, sizes: list[int]) -> Tensor:
+    window_bins(np.array(sizes, np.int64).reshape(-1, 2), windows, index, (), "max")
+    return index.clone()
+
+
 def _save_pool(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
     maps, windows, index, *ctx.options, _ = inputs
     ctx.shape = maps.shape
@@ -128,9 +136,12 @@ def _unpool_backward(ctx: Any, maps: Tensor) -> tuple:
     return maps.flatten(2)[index.long()[:, None, None], channels, winners], *[None] * 7
 
 
-_library.impl("pool", _pool, "CompositeExplicitAutograd")
-_library.impl("unpool", _unpool, "CompositeExplicitAutograd")
-torch.library.register_fake(pool, _new_pooled, lib=_library)
-torch.library.register_fake(unpool, _new_gradient, lib=_library)
+for _operator, _real, _fake in (
+    (pool, _pool, _new_pooled),
+    (unpool, _unpool, _new_gradient),
+    (checked_index, _checked_index, lambda windows, index, sizes: torch.empty_like(index)),
+):
+    _library.impl(_operator, _real, "CompositeExplicitAutograd")
+    torch.library.register_fake(_operator, _fake, lib=_library)
 torch.library.register_autograd(pool, _pool_backward, setup_context=_save_pool, lib=_library)
 torch.library.register_autograd(unpool, _unpool_backward, setup_context=_save_unpool, lib=_library)

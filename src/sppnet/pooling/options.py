@@ -26,17 +26,25 @@ def check_tensors(maps: Tensor, windows: Tensor | None, index: Tensor | None) ->
         raise ValueError(f"maps must be (N, C, H, W) with H, W >= 1, not {tuple(shape)}")
     if maps.dtype not in DTYPES:
         raise ValueError(f"maps must be float32, float64, bfloat16 or float16, not {maps.dtype}")
-    if windows is None:
-        return
+    if windows is not None:
+        check_windows(windows, index, shape[0])
+
+
+def check_windows(windows: Tensor, index: Tensor | None, images: int) -> None:
     if windows.dim() != 2 or windows.shape[1] != 4:
         raise ValueError(f"windows must be (K, 4), not {tuple(windows.shape)}")
     if not windows.is_floating_point() and windows.dtype not in INDEX_DTYPES:
         raise ValueError(f"windows must hold integers or floats, not {windows.dtype}")
     if index is None:
-        if shape[0] != 1:
-            raise ValueError(f"image_index is needed to place windows on {shape[0]} maps")
+        if images != 1:
+            raise ValueError(f"image_index is needed to place windows on {images} maps")
     elif index.dtype not in INDEX_DTYPES or index.shape != windows.shape[:1]:
         raise ValueError(
             f"image_index must hold one integer for each of the {windows.shape[0]} windows, "
             f"not {tuple(index.shape)} of {index.dtype}"
         )
+
+
+def sum_dtype(dtype: torch.dtype) -> torch.dtype:
+    """What every back end computes in."""
+    return torch.float64 if dtype == torch.float64 else torch.float32

@@ -7,6 +7,7 @@ from torch import Tensor
 
 from sppnet.pooling.bins import Bins
 from sppnet.pooling.levels import Level, lay_out
+from sppnet.pooling.options import sum_dtype
 
 _CHUNK = 2**23  # values gathered at once
 
@@ -59,10 +60,6 @@ def unpool(grad: Tensor, winners: Tensor, bins: Bins, mode: str, gradient: Tenso
             spread = torch.where(weights[..., None] > 0, share * weights[..., None], 0)
             target.index_add_(0, places.flatten(), spread.flatten(0, 2))
     gradient.copy_(sums.unflatten(1, (height, width)).permute(0, 3, 1, 2))
-
-
-def sum_dtype(dtype: torch.dtype) -> torch.dtype:
-    return torch.float64 if dtype == torch.float64 else torch.float32
 
 
 def _chunks(bins: Bins, channels: int) -> Iterator[tuple[int, Tensor, slice]]:

@@ -16,7 +16,8 @@ from sppnet.pooling.cpu.jobs import COST, plan_jobs
 from sppnet.pooling.cpu.lanes import LANES
 from sppnet.pooling.cpu.memory import converts_float16, memory_of
 from sppnet.pooling.cpu.team import run_shares
-from sppnet.pooling.levels import lay_out
+from sppnet.pooling.levels import find_sources, lay_out
+from sppnet.pooling.options import sum_dtype
 
 _COST_PER_THREAD = 30_000  # vector operations that make it worth waking a thread
 _LARGE = 2**25  # bytes: beyond the caches, and always fresh pages from the system
@@ -64,24 +65,18 @@ def _launch(kernel: Any, arguments: tuple, vectors: int, maps: Tensor, cost: int
     """Run a kernel that needs `vectors` of scratch a thread, and `cost` for a block of channels."""
     blocks = -(-maps.shape[1] // LANES)
     shares = max(1, min(torch.get_num_threads(), cost * blocks // _COST_PER_THREAD))
-    dtype = torch.float64 if maps.dtype == torch.float64 else torch.float32
+    dtype = sum_dtype(maps.dtype)
     scratch = torch.empty(shares, vectors * LANES, dtype=dtype, device="cpu").numpy()  # aligned
     run_shares(lambda share: kernel(share, shares, scratch[share], *arguments), shares)
 
 
 @lru_cache(maxsize=64)
 def _level_table(sides: tuple[int, ...], nested: bool) -> np.ndarray:
-    """Levels from fine to coarse, each with the coarsest earlier one that it can be merged from."""
-    levels = sorted(lay_out(sides), key=lambda level: -level.rows * level.columns)
-    table = []
-    for place, level in enumerate(levels):
-        sources = [
-            source
-            for source, fine in enumerate(levels[:place])
-            if nested and fine.rows % level.rows == 0 and fine.columns % level.columns == 0
-        ]
-        table.append([*level, max(sources, default=-1)])
-    return np.array(table, np.int64)
+    """Each level's fields, then the row of the level to merge it from, or -1."""
+    pairs = find_sources(lay_out(sides), nested)
+    levels = [level for level, _ in pairs]
+    rows = [[*level, levels.index(source) if source else -1] for level, source in pairs]
+    return np.array(rows, np.int64)
 
 
 def _ask_for_huge_pages(*tensors: Tensor) -> None:
