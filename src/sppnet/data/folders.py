@@ -10,10 +10,16 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
     | {".heic", ".heif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm"}
 )
+LABEL_SUFFIXES = frozenset({".json", ".xml", ".txt", ".yaml", ".yml"})
+DRAWING_SUFFIX = ".boxes.jpg"  # so that our drawings never replace, or pass for, anyone's photos
 
 
 def is_image(path: Path) -> bool:
-    return path.suffix.lower() in IMAGE_SUFFIXES
+    return path.suffix.lower() in IMAGE_SUFFIXES and not path.name.endswith(DRAWING_SUFFIX)
+
+
+def is_clutter(name: str) -> bool:
+    return name.startswith(".") or name in ("Thumbs.db", "desktop.ini", "__MACOSX", "@eaDir")
 
 
 def find_images(folder: str | os.PathLike[str]) -> list[Path]:
@@ -46,5 +52,5 @@ def _entries(folder: Path) -> list[os.DirEntry[str]]:
     if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         return []
     with os.scandir(folder) as entries:
-        wanted = [e for e in entries if not e.name.startswith((".", "__MACOSX", "@eaDir"))]
+        wanted = [entry for entry in entries if not is_clutter(entry.name)]
     return sorted(wanted, key=lambda entry: entry.name)

@@ -23,7 +23,7 @@ _PREFERENCES = {
     "val": (("val",), (None,)),
     "eval": (("test",), ("val",), (None,)),
 }
-_WANTED = {"val": "validation split", "eval": "test or validation split"}
+_WANTED = {"val": "validation split", "eval": "test or validation split, and no other was named"}
 
 
 def role(name: str | None) -> str | None:

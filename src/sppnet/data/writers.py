@@ -1,13 +1,16 @@
 """Writing detections as text. Each writer streams, so memory doesn't grow with the images."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import TextIO
 
 import numpy as np
 
 from sppnet.data.labels import Id
 from sppnet.data.results import Detections
+from sppnet.data.sources import head
 
 
 def write_json_lines(stream: TextIO, results: Iterable[tuple[str, Detections]]) -> None:
@@ -39,6 +42,12 @@ def write_coco_results(
                 stream.write(separator + row)
                 separator = ",\n"
     stream.write("\n]\n")
+
+
+def holds_results(file: Path) -> bool:
+    """Whether a file is empty or came from one of these writers, and so is safe to replace."""
+    opening = rb'\s*\Z|\{"image": .*"detections": |\[\s*(\]|\{"image_id": )'
+    return re.match(opening, head(file)) is not None
 
 
 def _rows(found: Detections, boxes: np.ndarray) -> Iterable[tuple[str, float, list[float]]]:

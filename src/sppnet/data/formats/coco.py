@@ -40,7 +40,7 @@ def _read(file: Path, split: str | None) -> RawLabels:
         document = json.loads(read_text(file))
     except (json.JSONDecodeError, RecursionError) as error:
         raise InputError(f"{file}: not valid JSON: {error}") from error
-    for key in ("images", "annotations", "categories"):
+    for key in ("images", "categories"):
         if not isinstance(document, dict) or not isinstance(document.get(key), list):
             raise InputError(f"{file}: not COCO labels: it has no {key!r} list")
     try:
@@ -63,7 +63,7 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
         images[key].size = float(entry.get("width") or 0), float(entry.get("height") or 0)
 
     used, strays = set(), 0
-    for annotation in document["annotations"]:
+    for annotation in document.get("annotations", []):
         image = images.get(_key(annotation["image_id"]))
         category = _key(annotation["category_id"])
         if image is None:
