@@ -108,6 +108,8 @@ def test_a_missing_image_is_not_replaced_by_its_namesake(files, contents):
         ("a.json", '[{"image_id": 1}]', "no 'images' list"),
         ("a.json", '{"images": [{"id": 1}], "categories": []}', "no 'file_name'"),
         ("a.json", '{"images": [{"id": 1, "a": 1}, {"id": 1}], "categories": []}', "two images"),
+        ("a.json", '{"images": [], "categories": [{"id": 1, "name": null}]}', "has no name"),
+        ("a.yaml", "names: [cat, '']", "has no name"),
         ("a.yaml", "names: [", "not valid YAML"),
         ("a.yaml", "train: .", "`names` must list"),
         ("a.yaml", "train: gone\nnames: [cat]", "gone, were not found"),
@@ -166,3 +168,20 @@ def test_yolo_classes_are_numbers_without_names_and_checked_with_them(files):
 
     files.text("classes.txt", "cat\n")
     assert "b.txt: line 1: class 3 has no name" in read_labels(files.root).damaged[0]
+
+
+def test_class_names_that_look_the_same_are_one_class(files):
+    files.images("a.jpg")
+    names = ["café noir", "cafe\u0301 noir", " café\u00a0noir\n"]
+    files.voc("a.xml", [(name, (i, 0, 9, 9)) for i, name in enumerate(names)])
+    assert read_labels(files.root).classes == ("café noir",)
+
+
+def test_yolo_labels_whose_image_is_gone_still_count_for_scoring(files, contents):
+    files.images("images/a.jpg")
+    files.yolo("labels/a.txt")
+    files.yolo("labels/b.txt")
+    files.text("data.yaml", "val: [images, images]\rtest: ../test/images\rnames: [cat]")
+    labels = read_labels(files.root, purpose="eval")
+    assert (len(labels.images), labels.lost) == (1, {"cat": 1})
+    assert contents(labels) == {"images/a.jpg": CAT}

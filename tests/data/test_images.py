@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image, ImageOps
 
 from sppnet.data import find_images, image_size, load_image, measure_value_range
@@ -107,6 +108,13 @@ def test_deep_images_keep_their_contrast(tmp_path, name, dtype, white):
     Image.fromarray(ramp).save(tmp_path / name)
     for value_range in (None, measure_value_range([tmp_path / name])):
         assert len(np.unique(load_image(tmp_path / name, value_range=value_range))) > 250
+
+
+@pytest.mark.parametrize("options", [{}, {"byteorder": ">"}, {"compression": "zlib"}])
+def test_twelve_bit_colour_keeps_its_contrast(tmp_path, picture, options):
+    tifffile.imwrite(tmp_path / "a.tif", np.asarray(picture) * np.uint16(16), **options)
+    assert measure_value_range([tmp_path / "a.tif"])[1] > 4000
+    assert difference(load_image(tmp_path / "a.tif", value_range=(0, 255 * 16)), picture) == 0
 
 
 def test_one_range_serves_a_whole_set_despite_hot_pixels(tmp_path, picture):

@@ -38,12 +38,15 @@ def test_without_a_test_list_val_is_held_out(devkit):
 def test_held_out_splits_are_never_trained_on(files, devkit):
     files.images("pets/train/a.jpg", "pets/test/b.jpg")
     files.voc("pets/test/b.xml")
+    files.images("more/train_set/a.jpg", "more/test_set/b.jpg")
+    files.voc("more/test_set/b.xml")
     files.coco("pets/instances_val2017.json", ["test/b.jpg"])
     for path, split in (
         ("VOC", "test"),
         ("VOC", "val"),
         ("VOC/ImageSets/Main/test.txt", None),
         ("pets", None),
+        ("more/test_set", None),
         ("pets/test", None),
         ("pets/instances_val2017.json", None),
     ):
@@ -103,3 +106,11 @@ def test_a_folder_without_labels(files):
         read_labels(files.root)
     with pytest.raises(InputError, match="no such file"):
         read_labels(files.root / "gone")
+
+
+def test_a_damaged_test_file_does_not_release_its_images_for_training(files):
+    files.images("a.jpg")
+    files.voc("a.xml")
+    files.text("test.json", '{"images": [{"file_name": "a.jpg"')
+    with pytest.raises(InputError, match=r"test\.json: not valid JSON"):
+        read_labels(files.root)

@@ -48,6 +48,16 @@ def folders_in(folder: Path) -> list[Path]:
     return [folder / entry.name for entry in _entries(folder) if entry.is_dir()]
 
 
+def above(folder: Path) -> Path:
+    """The parent folder, also of `.` and `..`."""
+    return folder / ".." if folder.name in ("", "..") else folder.parent
+
+
+def in_full(path: Path) -> Path:
+    """The absolute path. Links keep their names, which may say what a folder is for."""
+    return Path(os.path.normpath(path.absolute()))
+
+
 def _entries(folder: Path) -> list[os.DirEntry[str]]:
     if not folder.is_dir() or not os.access(folder, os.R_OK | os.X_OK):
         return []

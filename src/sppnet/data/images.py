@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 import numpy as np
 from PIL import ExifTags, Image, UnidentifiedImageError
 
-from sppnet.data.depth import ValueRange, is_deep, spread, to_8_bit
+from sppnet.data.depth import ValueRange, deep_pixels, is_deep, spread, to_8_bit
 from sppnet.data.folders import find_images
 from sppnet.errors import InputError
 
@@ -96,7 +96,7 @@ def measure_value_range(paths: Iterable[str | os.PathLike[str]]) -> ValueRange |
     spreads = []
     for path in deep[:: -(-len(deep) // _IMAGES_MEASURED)]:
         with _opened(path) as picture:
-            spreads.append(spread(np.asarray(picture)))
+            spreads.append(spread(deep_pixels(picture)))
     return min(low for low, _ in spreads), max(high for _, high in spreads)
 
 
@@ -143,7 +143,7 @@ def _turned(size: tuple[int, int], orientation: int) -> tuple[int, int]:
 
 def _grey_or_rgb(picture: Image.Image, value_range: ValueRange | None) -> Image.Image:
     if is_deep(picture):
-        return Image.fromarray(to_8_bit(np.asarray(picture), value_range))
+        return Image.fromarray(to_8_bit(deep_pixels(picture), value_range))
     if picture.has_transparency_data:  # transparent pixels hide arbitrary colours
         page = Image.new("RGBA", picture.size, "white")
         return Image.alpha_composite(page, picture.convert("RGBA")).convert("RGB")

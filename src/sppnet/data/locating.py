@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path, PureWindowsPath
 
-from sppnet.data.folders import folders_in
+from sppnet.data.folders import above, folders_in
 from sppnet.data.sources import RawImage
 from sppnet.data.splits import role
 
@@ -18,7 +18,10 @@ def locate_images(names: Sequence[str], listing: Path, split: str | None) -> lis
     # One folder serves the whole file, so that a missing image isn't replaced by a namesake.
     base = max(
         _likely_folders(listing.parent, split),
-        key=lambda folder: sum(find_tail(name, folder) is not None for name in sample),
+        key=lambda folder: (
+            sum(find_tail(name, folder) is not None for name in sample),
+            listing.stem == f"instances_{folder.name}",
+        ),
     )
     found = [find_tail(name, base) for name in names]
     owners: dict[Path | None, set[tuple[str, ...]]] = {}
@@ -40,12 +43,8 @@ def find_tail(name: str, base: Path) -> Path | None:
     paths = [base.joinpath(*parts[start:]) for start in range(len(parts))]
     if Path(name).is_absolute():
         paths.insert(0, Path(name))
-    return next((path for path in paths if os.path.exists(path)), None)  # noqa: PTH110
-
-
-def above(folder: Path) -> Path:
-    """The parent folder, also of `.` and `..`."""
-    return folder / ".." if folder.name in ("", "..") else folder.parent
+    # Path.exists raises for another user's home folder, and for a name that is too long.
+    return next(filter(os.path.exists, paths), None)
 
 
 def _parts(name: str) -> tuple[str, ...]:

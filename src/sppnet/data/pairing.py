@@ -1,12 +1,12 @@
 """Pairing images with label files of the same stem, for formats with one file per image."""
 
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sppnet.data.folders import files_in, folders_in, is_image, walk
-from sppnet.data.locating import IMAGE_FOLDERS, above
+from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, walk
+from sppnet.data.locating import IMAGE_FOLDERS
 from sppnet.data.sources import RawImage, counted, some
 from sppnet.data.splits import role, split_of
 from sppnet.errors import InputError
@@ -83,7 +83,7 @@ def stem_key(stem: str) -> str:
 
 def _images_for(folder: Path, stems: set[str]) -> dict[str, list[Path]]:
     """By stem, the images of the folder that the label files in `folder` describe."""
-    mirrors = list(_mirrors(folder, LABEL_FOLDERS))
+    mirrors = _mirrors(folder, LABEL_FOLDERS)
     usual = [mirror for mirror, name in mirrors if name.lower() in IMAGE_FOLDERS]
     usual += [child for child in folders_in(folder) if child.name.lower() in IMAGE_FOLDERS]
     siblings = [f for f in folders_in(above(folder)) if role(f.name) == role(folder.name)]
@@ -107,15 +107,14 @@ def _images_for(folder: Path, stems: set[str]) -> dict[str, list[Path]]:
     return {}
 
 
-def _mirrors(folder: Path, names: Sequence[str]) -> Iterator[tuple[Path, str]]:
+def _mirrors(folder: Path, names: Sequence[str]) -> list[tuple[Path, str]]:
     """`folder` with its last part that is one of `names` swapped for each folder beside that."""
-    if folder.name in ("", ".."):
-        folder = folder.resolve()
-    for place in (folder, *folder.parents):
-        if place.name.lower() in names:
-            for beside in folders_in(place.parent):
-                yield beside / folder.relative_to(place), beside.name
-            return
+    for start in (folder, in_full(folder)):  # as written if that will do, for shorter messages
+        for place in (start, *start.parents):
+            if place.name.lower() in names:
+                rest = start.relative_to(place)
+                return [(beside / rest, beside.name) for beside in folders_in(place.parent)]
+    return []
 
 
 def _by_stem(files: Iterable[Path]) -> dict[str, list[Path]]:

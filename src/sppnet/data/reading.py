@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from sppnet.data.folders import files_in, walk
+from sppnet.data.folders import above, files_in, walk
 from sppnet.data.formats import FINDERS, coco
 from sppnet.data.labels import LabelSet
-from sppnet.data.locating import above
 from sppnet.data.pairing import label_folders_for
 from sppnet.data.repairs import repair
 from sppnet.data.sources import RawLabels, Source, counted, some
@@ -68,7 +66,7 @@ def _without_held_out(
     """Drop the images that a test or validation split also holds."""
     if role(source.split) is None:  # labels for everything, which another format may split
         beside = above(source.path)
-        rivals = [*sources, *coco.find(beside, files_in(beside))]
+        rivals = [*sources, *coco.find(beside, [f for f in files_in(beside) if role(f.stem)])]
     else:
         rivals = [rival for rival in sources if rival.format == source.format]
     takes_val = role(source.split) == "trainval" and (named or has_test(sources))
@@ -76,10 +74,14 @@ def _without_held_out(
     for rival in rivals:
         if role(rival.split) not in roles:
             continue
-        with suppress(InputError):  # a split that cannot be read cannot be scored either
+        try:
             held_out = {image.path.resolve() for image in rival.read().images}
-            kept = [image for image in raw.images if image.path.resolve() not in held_out]
-            if dropped := len(raw.images) - len(kept):
-                note = f"Left out {counted(dropped, 'image')} of the held-out split {rival}."
-                raw = replace(raw, images=kept, notes=[*raw.notes, note])
+        except InputError:
+            if source.split is None and rival in sources:
+                raise  # nothing else says which of these images are held out
+            continue
+        kept = [image for image in raw.images if image.path.resolve() not in held_out]
+        if dropped := len(raw.images) - len(kept):
+            note = f"Left out {counted(dropped, 'image')} of the held-out split {rival}."
+            raw = replace(raw, images=kept, notes=[*raw.notes, note])
     return raw

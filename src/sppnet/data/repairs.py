@@ -42,7 +42,7 @@ class _Inspected:
         if not self.other_size:
             return None
         scale = np.divide(self.size, self.other_size)
-        return np.tile(scale, 2) if np.isclose(*scale, rtol=0.02) else None
+        return np.tile(scale, 2) if abs(scale[0] - scale[1]) < 0.02 * scale[1] else None
 
 
 def repair(raw: RawLabels, source: Source, *, scoring: bool) -> LabelSet:

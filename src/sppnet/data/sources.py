@@ -1,5 +1,7 @@
 """What a format hands over: the sets of labels it sees, and their contents before any repair."""
 
+import math
+import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -63,6 +65,22 @@ def head(path: Path) -> bytes:
     """The start of a file, enough to tell what kind it is."""
     with path.open("rb") as file:
         return file.read(4096)
+
+
+def class_name(written: object) -> str:
+    """One spelling for names that look the same, whatever their spaces and accents are made of."""
+    name = " ".join(unicodedata.normalize("NFC", str(written)).split())
+    if written is None or not name:
+        raise ValueError("a class has no name")
+    return name
+
+
+def number(written: object) -> float:
+    """NaN for what is missing or isn't a number, which the repairs then deal with."""
+    try:
+        return float(str(written))
+    except ValueError:
+        return math.nan
 
 
 def is_set(flag: object) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
-from sppnet.data.folders import folders_in
+from sppnet.data.folders import folders_in, in_full
 from sppnet.data.sources import Source, some
 from sppnet.errors import InputError
 
@@ -28,8 +28,7 @@ _WANTED = {"val": "validation split", "eval": "test or validation split, and no 
 
 def role(name: str | None) -> str | None:
     """What a name such as `valid` or `instances_train2017` says that a split is for."""
-    words = re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name or "")
-    roles = {_ROLES.get(word.lower()) for word in words}
+    roles = {_ROLES.get(word) for word in _words(name or "")}
     if roles >= {"train", "val"}:
         roles.add("trainval")
     return next((kind for kind in ("test", "trainval", "val", "train") if kind in roles), None)
@@ -41,13 +40,14 @@ def split_of(folder: Path, root: Path) -> str | None:
         for part in reversed(folder.relative_to(root).parts):
             if role(part):
                 return part
-    # Higher up, a folder called "test" is only a split if there is a "train" beside it.
-    folder = root.absolute()
-    for above in (folder, folder.parent):
-        if above.name.lower() in _ROLES and any(
-            role(beside.name) == "train" for beside in folders_in(above.parent)
+    # Higher up, `test_set` is only a split if there is a `train_set` beside it.
+    folder = in_full(root)
+    for place in (folder, folder.parent):
+        if role(place.name) and any(
+            role(beside.name) == "train" and _words(beside.name) ^ _words(place.name) <= set(_ROLES)
+            for beside in folders_in(place.parent)
         ):
-            return above.name
+            return place.name
     return None
 
 
@@ -90,10 +90,14 @@ def _conventional(path: Path, sources: Sequence[Source], purpose: Purpose) -> li
 
 def _names_one_split(path: Path, sources: Sequence[Source]) -> bool:
     """Whether the path itself says which split it is, as `train.json` and `train/images` do."""
-    path = path.absolute()
+    path = in_full(path)
     return all(source.split in (path.stem, path.name, path.parent.name) for source in sources)
 
 
 def _is_plain(split: str | None) -> bool:
     """`train` and COCO's `instances_train2017` are; `train10` and `old_train` aren't."""
     return split is not None and (split.lower() in _ROLES or split.startswith("instances_"))
+
+
+def _words(name: str) -> set[str]:
+    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}

@@ -1,5 +1,6 @@
 """COCO: one JSON file for a whole split."""
 
+import codecs
 import json
 import math
 import re
@@ -10,11 +11,21 @@ from typing import Any
 
 from sppnet.data.labels import Id
 from sppnet.data.locating import locate_images
-from sppnet.data.sources import RawLabels, RawObject, Source, counted, head, is_set, read_text
+from sppnet.data.sources import (
+    RawLabels,
+    RawObject,
+    Source,
+    class_name,
+    counted,
+    head,
+    is_set,
+    number,
+    read_text,
+)
 from sppnet.data.splits import role, split_of
 from sppnet.errors import InputError
 
-_OPENING = re.compile(rb'\{.*"(images|annotations|licenses)"\s*:\s*\[', re.DOTALL)
+_COCO_LIST = re.compile(rb'"(images|annotations)"\s*:\s*\[\s*\{')
 
 
 def find(path: Path, files: Sequence[Path]) -> list[Source]:
@@ -28,11 +39,11 @@ def find(path: Path, files: Sequence[Path]) -> list[Source]:
 
 
 def _is_coco(file: Path) -> bool:
-    # A damaged file is kept, so that it is reported and not quietly passed over.
-    if _OPENING.search(head(file)):
-        return not file.name.startswith("captions_")
-    content = file.read_bytes()
-    return b'"annotations"' in content and b'"categories"' in content
+    """Judged without parsing, so that a damaged file is reported and not quietly passed over."""
+    opening = head(file).removeprefix(codecs.BOM_UTF8).lstrip()
+    if not opening.startswith(b"{") or file.name.startswith("captions_"):
+        return False
+    return bool(_COCO_LIST.search(opening) or _COCO_LIST.search(file.read_bytes()))
 
 
 def _read(file: Path, split: str | None) -> RawLabels:
@@ -56,11 +67,12 @@ def _read(file: Path, split: str | None) -> RawLabels:
 def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels:
     entries = _by_id(document["images"], "images", file)
     categories = _by_id(document["categories"], "categories", file)
-    names = [entry["file_name"] for entry in entries.values()]
-    images = dict(zip(entries, locate_images(names, file, split), strict=True))
+    names = {key: class_name(entry["name"]) for key, entry in categories.items()}
+    file_names = [entry["file_name"] for entry in entries.values()]
+    images = dict(zip(entries, locate_images(file_names, file, split), strict=True))
     for key, entry in entries.items():
         images[key].id = entry["id"]
-        images[key].size = float(entry.get("width") or 0), float(entry.get("height") or 0)
+        images[key].size = number(entry.get("width")), number(entry.get("height"))
 
     used, strays = set(), 0
     for annotation in document.get("annotations", []):
@@ -72,13 +84,13 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
             image.problem = f"{image.path}: {file.name} has no category with the id {category}"
         else:
             used.add(category)
-            image.objects.append(_object(annotation, str(categories[category]["name"]).strip()))
+            image.objects.append(_object(annotation, names[category]))
 
     class_ids: dict[str, Id] = {}
     for key, entry in categories.items():
         # Roboflow lists an unused parent category, at times under the name of a real one.
-        if (name := str(entry["name"]).strip()) not in class_ids or key in used:
-            class_ids[name] = entry["id"]
+        if names[key] not in class_ids or key in used:
+            class_ids[names[key]] = entry["id"]
     notes = [f"Left out {counted(strays, 'box')} of images that the file doesn't list."]
     return RawLabels(list(images.values()), class_ids, notes if strays else [])
 

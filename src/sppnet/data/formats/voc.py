@@ -1,21 +1,29 @@
 """PASCAL VOC: one XML file per image, with a devkit's split lists or as LabelImg saves them."""
 
-import math
 import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
 from xml.etree import ElementTree
 
-from sppnet.data.folders import files_in, folders_in, is_image, walk
-from sppnet.data.locating import above
+from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, walk
 from sppnet.data.pairing import Pair, Pairs, pair_by_split, stem_key
-from sppnet.data.sources import RawImage, RawLabels, RawObject, Source, head, is_set, read_lines
+from sppnet.data.sources import (
+    RawImage,
+    RawLabels,
+    RawObject,
+    Source,
+    class_name,
+    head,
+    is_set,
+    number,
+    read_lines,
+)
 
 
 def find(path: Path, files: Sequence[Path]) -> list[Source]:
     lists = [file for file in files if _is_split_list(file)]
-    if not lists and path.is_dir() and path.resolve().name in ("Annotations", "JPEGImages"):
+    if not lists and path.is_dir() and in_full(path).name in ("Annotations", "JPEGImages"):
         lists = [f for f in files_in(above(path) / "ImageSets" / "Main") if _is_split_list(f)]
     if lists:
         return [Source("VOC", file.stem, file, partial(_read_list, file)) for file in lists]
@@ -33,7 +41,7 @@ def _pair(root: Path, files: Sequence[Path]) -> dict[str | None, Pairs]:
 
 
 def _is_split_list(file: Path) -> bool:
-    if file.suffix != ".txt" or file.absolute().parts[-3:-1] != ("ImageSets", "Main"):
+    if file.suffix != ".txt" or in_full(file).parts[-3:-1] != ("ImageSets", "Main"):
         return False
     # Lists such as cat_train.txt flag every image with 1, 0 or -1, and aren't splits.
     lines = read_lines(file)
@@ -75,7 +83,7 @@ def _read_file(pair: Pair) -> RawImage:
         if root.tag != "annotation":
             raise ValueError(f"it holds <{root.tag}>, not <annotation>")
         image = pair.image(PureWindowsPath(root.findtext("filename", "").strip()).name)
-        image.size = _number(root, "size/width"), _number(root, "size/height")
+        image.size = number(root.findtext("size/width")), number(root.findtext("size/height"))
         image.objects = [_object(element) for element in root.findall("object")]
     except (ElementTree.ParseError, ValueError, LookupError, OSError) as error:
         image = pair.image()
@@ -84,21 +92,14 @@ def _read_file(pair: Pair) -> RawImage:
 
 
 def _object(element: ElementTree.Element) -> RawObject:
-    name = element.findtext("name", "").strip()
-    if not name:
-        raise ValueError("an object has no <name>")
-    x0, x1 = _half_open(_number(element, "bndbox/xmin"), _number(element, "bndbox/xmax"))
-    y0, y1 = _half_open(_number(element, "bndbox/ymin"), _number(element, "bndbox/ymax"))
+    (x0, x1), (y0, y1) = (
+        _half_open(*(number(element.findtext(f"bndbox/{axis}{end}")) for end in ("min", "max")))
+        for axis in "xy"
+    )
+    name = class_name(element.findtext("name"))
     return RawObject(name, (x0, y0, x1, y1), is_set(element.findtext("difficult")))
 
 
 def _half_open(start: float, end: float) -> tuple[float, float]:
     """VOC counts pixels from 1. Equal ends are a stray click, and stay a box of no area."""
     return start - (start < end), end - (end < start)
-
-
-def _number(element: ElementTree.Element, path: str) -> float:
-    try:
-        return float(element.findtext(path, ""))
-    except ValueError:
-        return math.nan

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache, partial
+from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images
 from sppnet.data.formats.yolo_config import Config, find_config, is_config, read_config
 from sppnet.data.locating import locate_images
-from sppnet.data.pairing import Pairs, label_folders_for, pair_by_split, stem_key
+from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split, stem_key
 from sppnet.data.sources import (
     RawImage,
     RawLabels,
@@ -21,6 +22,8 @@ from sppnet.data.sources import (
 )
 from sppnet.data.splits import role
 from sppnet.errors import InputError
+
+Labelled = tuple[RawImage, Path | None]  # an image and its label file
 
 _ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+[-+.\deE]+){4}")
 
@@ -60,42 +63,54 @@ def _read_pairs(group: Pairs) -> RawLabels:
 
 
 def _read_list(file: Path) -> RawLabels:
-    labelled = _with_label_files(locate_images(read_lines(file), file, file.stem), file)
+    labelled = _checked(_listed(file, file.stem), file)
     folder = next(label.parent for _, label in labelled if label)
     return _read(labelled, find_config(folder, file.parent), [])
 
 
 def _read_entries(config: Config, split: str) -> RawLabels:
-    images = []
-    for entry in config.entries(split):
-        if entry.is_dir():
-            images += [RawImage(path) for path in find_images(entry)]
-        else:
-            images += locate_images(read_lines(entry), entry, split)
-    return _read(_with_label_files(images, config.path), config, list(config.notes))
+    labelled = [
+        item
+        for entry in config.entries(split)
+        for item in (_in_folder(entry) if entry.is_dir() else _listed(entry, split))
+    ]
+    return _read(_checked(labelled, config.path), config, list(config.notes))
 
 
-def _with_label_files(images: list[RawImage], listing: Path) -> list[tuple[RawImage, Path | None]]:
-    """Images that are named as part of the set: one without a label file is background."""
+def _listed(file: Path, split: str) -> list[Labelled]:
+    images = locate_images(read_lines(file), file, split)
+    labels = {folder: _label_files(folder) for folder in {image.path.parent for image in images}}
+    return [(image, labels[image.path.parent].get(stem_key(image.path.stem))) for image in images]
 
-    @cache
-    def labels_for(folder: Path) -> dict[str, Path]:
-        places = (folder, *label_folders_for(folder))
-        texts = (file for place in places for file in files_in(place))
-        return {stem_key(file.stem): file for file in texts if file.suffix.lower() == ".txt"}
 
-    labelled = [(i, labels_for(i.path.parent).get(stem_key(i.path.stem))) for i in images]
-    if not any(label for _, label in labelled):
-        problem = next((image.problem for image in images if image.problem), None)
-        raise InputError(
-            problem or f"{listing}: no label files beside its images or in a `labels` folder"
-        )
+def _in_folder(top: Path) -> list[Labelled]:
+    labelled: list[Labelled] = []
+    for folder, paths in groupby(find_images(top), lambda path: path.parent):
+        labels = _label_files(folder)
+        stems = {path: stem_key(path.stem) for path in paths}
+        labelled += [(RawImage(path), labels.get(stem)) for path, stem in stems.items()]
+        orphans = (labels[stem] for stem in sorted(labels.keys() - stems.values()))
+        labelled += [(Pair(file, []).image(), file) for file in filter(_looks_like_labels, orphans)]
     return labelled
 
 
-def _read(
-    labelled: list[tuple[RawImage, Path | None]], config: Config | None, notes: list[str]
-) -> RawLabels:
+def _label_files(image_folder: Path) -> dict[str, Path]:
+    files = (
+        f for place in (image_folder, *label_folders_for(image_folder)) for f in files_in(place)
+    )
+    return {stem_key(file.stem): file for file in files if file.suffix.lower() == ".txt"}
+
+
+def _checked(labelled: list[Labelled], listing: Path) -> list[Labelled]:
+    """Each image once. Any of them may lack a label file and be background, but not all."""
+    if not any(label for _, label in labelled):
+        cause = "no label files beside its images or in a `labels` folder"
+        problem = f"{listing}: {cause if labelled else 'names no images'}"
+        raise InputError(next((image.problem for image, _ in labelled if image.problem), problem))
+    return list({image.path: (image, label) for image, label in labelled}.values())
+
+
+def _read(labelled: list[Labelled], config: Config | None, notes: list[str]) -> RawLabels:
     for image, label in labelled:
         image.relative = True
         try:

@@ -7,9 +7,9 @@ from typing import Any
 
 import yaml
 
-from sppnet.data.folders import files_in
-from sppnet.data.locating import above, find_tail
-from sppnet.data.sources import read_text
+from sppnet.data.folders import above, files_in
+from sppnet.data.locating import find_tail
+from sppnet.data.sources import class_name, read_lines, read_text
 from sppnet.data.splits import role
 from sppnet.errors import InputError
 
@@ -55,7 +55,7 @@ class Config:
 def is_config(file: Path, *, named: bool = False) -> bool:
     if file.suffix.lower() not in (".yaml", ".yml"):
         return False
-    return named or re.search(rb"(?m)^\W*names\W?\s*:", file.read_bytes()) is not None
+    return named or re.search(rb"(^|[\r\n])\W*names\W?\s*:", file.read_bytes()) is not None
 
 
 def find_config(folder: Path, *others: Path) -> Config | None:
@@ -68,8 +68,7 @@ def find_config(folder: Path, *others: Path) -> Config | None:
             return read_config(file)
         for file in files:
             if file.name.lower() in _NAME_LISTS or file.suffix == ".names":
-                names = map(str.strip, read_text(file).strip().splitlines())
-                return Config(file, dict(enumerate(filter(None, names))))
+                return Config(file, dict(enumerate(map(class_name, read_lines(file)))))
     return None
 
 
@@ -87,16 +86,21 @@ def read_config(file: Path) -> Config:
     }
     config = Config(file, names, str(document.get("path", "")), splits, "kpt_shape" in document)
     _drop_copies_of_train(config)
+    if "test" in splits and not any(map(config.locate, splits["test"])):
+        del splits["test"]  # Roboflow names one even when there is none
+        config.notes.append(f"Passed over `test` in {file.name}, whose images aren't there.")
     return config
 
 
 def _names(document: Any, file: Path) -> dict[int, str]:
     names = document.get("names") if isinstance(document, dict) else None
-    if isinstance(names, list):
-        return {index: str(name).strip() for index, name in enumerate(names)}
-    if isinstance(names, dict) and all(key.isdecimal() for key in names):
-        return {int(key): str(name).strip() for key, name in names.items()}
-    raise InputError(f"{file}: `names` must list the classes, or map their numbers to them")
+    if not isinstance(names, list | dict):
+        raise InputError(f"{file}: `names` must list the classes, or map their numbers to them")
+    try:
+        numbered = names.items() if isinstance(names, dict) else enumerate(names)
+        return {int(index): class_name(name) for index, name in numbered}
+    except ValueError as error:
+        raise InputError(f"{file}: in `names`: {error}") from error
 
 
 def _drop_copies_of_train(config: Config) -> None:
