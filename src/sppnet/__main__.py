@@ -1,0 +1,3 @@
+from sppnet.cli import main
+
+main(prog_name="sppnet")

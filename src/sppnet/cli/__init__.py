@@ -1,0 +1,42 @@
+"""The command line. Heavy imports wait until a command runs, so that `--help` is instant."""
+
+import sys
+from typing import Any
+
+import click
+
+from sppnet.cli.demo import demo
+from sppnet.cli.evaluate import evaluate
+from sppnet.cli.predict import predict
+from sppnet.cli.train import train
+from sppnet.errors import InputError
+
+_INTERRUPTED = 130  # what a shell reports for Ctrl-C
+
+
+class _Commands(click.Group):
+    """Turns the failures that aren't bugs into one line."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly on this one
+        except InputError as error:
+            raise click.ClickException(str(error)) from error
+        except OSError as error:
+            named = f"{error.filename}: {error.strerror}" if error.filename else str(error)
+            raise click.ClickException(named) from error
+        except KeyboardInterrupt:
+            click.echo("\nInterrupted.", err=True)
+            sys.exit(_INTERRUPTED)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[train, predict, evaluate, demo],
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
+)
+@click.version_option(package_name="sppnet")
+def main() -> None:
+    """Train an object detector on your own labelled images, on a CPU, and run it."""

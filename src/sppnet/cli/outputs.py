@@ -1,0 +1,73 @@
+"""Where commands write: checked before the work starts, and never over the user's data."""
+
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from sppnet.data.folders import DRAWING_SUFFIX, IMAGE_SUFFIXES, LABEL_SUFFIXES
+from sppnet.data.writers import holds_results
+from sppnet.errors import InputError
+from sppnet.files import replacing
+
+_DATA_SUFFIXES = IMAGE_SUFFIXES | LABEL_SUFFIXES | {".names", ".csv"}
+
+
+def check_output(path: Path, inputs: Iterable[Path | None]) -> None:
+    """Refuse a file that cannot be written, or that is an input, an image or labels."""
+    if path.is_dir():
+        raise InputError(f"{path}: is a folder; give the name of a file to write")
+    if path.is_file():
+        if any(given and given.exists() and path.samefile(given) for given in inputs):
+            raise InputError(f"{path}: is one of the inputs; give another name to write to")
+        if path.suffix.lower() in _DATA_SUFFIXES and not holds_results(path):
+            raise InputError(
+                f"{path}: exists, and may be your data; remove it or give another name"
+            )
+    if not _is_stream(path):
+        check_folder(path.resolve().parent)
+
+
+def check_folder(folder: Path) -> None:
+    """Refuse a folder that cannot be made or written in."""
+    existing = next(place for place in (folder, *folder.parents) if place.exists())
+    if not existing.is_dir():
+        raise InputError(f"{existing}: is not a folder")
+    if not os.access(existing, os.W_OK | os.X_OK):
+        raise InputError(f"{existing}: no permission to write there")
+
+
+@contextmanager
+def text_output(path: Path | None) -> Iterator[TextIO]:
+    """UTF-8 text to standard output, or to a file that appears only once it is complete."""
+    # A file name that isn't valid Unicode comes out as an escape, which JSON reads back.
+    encoding, errors = "utf-8", "backslashreplace"
+    if path is None:
+        with click.open_file("-", "w", encoding, errors) as stream:
+            yield stream  # type: ignore[misc]
+            stream.flush()
+    elif _is_stream(path):
+        with path.open("w", encoding=encoding, errors=errors) as stream:
+            yield stream
+    else:
+        with (
+            replacing(path.resolve()) as scratch,
+            scratch.open("w", encoding=encoding, errors=errors) as stream,
+        ):
+            yield stream
+
+
+def drawing_paths(images: Sequence[Path], folder: Path) -> list[Path]:
+    """A different file for each image's drawing, in the same tree of folders as the images."""
+    check_folder(folder)
+    full = [image.parent.resolve() / image.name for image in images]
+    common = os.path.commonpath([image.parent for image in full])
+    return [folder / f"{image.relative_to(common)}{DRAWING_SUFFIX}" for image in full]
+
+
+def _is_stream(path: Path) -> bool:
+    """Whether it is a pipe or a device, such as /dev/null, which must not be replaced."""
+    return path.exists() and not path.is_file()
