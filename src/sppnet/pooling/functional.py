@@ -103,7 +103,7 @@ def _pool(
 ) -> Tensor:
     if _exporting_onnx():
         return traced.pool(maps, windows, index, sides, mode, rule)
-    track = mode == "max" and maps.requires_grad and torch.is_grad_enabled()
+    track = maps.requires_grad and torch.is_grad_enabled()
     return ops.pool(maps, windows, index, sides, mode, rule, track)[0]
 
 

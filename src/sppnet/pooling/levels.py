@@ -61,14 +61,14 @@ def list_strips(sides: Sequence[int]) -> list[tuple[int, int, int]]:
     return [(1 - place % 2, i, n) for place, n in enumerate(sides) for i in range(n)]
 
 
-def find_sources(levels: Sequence[Level], nested: bool) -> list[tuple[Level, Level | None]]:
-    """Levels from fine to coarse, each with a level read from the map that it can be merged from."""
-    pairs: list[tuple[Level, Level | None]] = []
-    for level in sorted(levels, key=lambda level: -level.rows * level.columns):
-        multiples = [
-            fine
-            for fine, source in pairs
-            if source is None and fine.rows % level.rows == 0 and fine.columns % level.columns == 0
-        ]
-        pairs.append((level, multiples[-1] if nested and multiples else None))
-    return pairs
+def find_sources(levels: Sequence[Level], nested: bool) -> list[tuple[Level, list[Level]]]:
+    """Levels from fine to coarse, each with the earlier ones that it can be merged from."""
+    ordered = sorted(levels, key=lambda level: -level.rows * level.columns)
+    return [
+        (level, [fine for fine in ordered[:place] if nested and _divides(level, fine)])
+        for place, level in enumerate(ordered)
+    ]
+
+
+def _divides(coarse: Level, fine: Level) -> bool:
+    return fine.rows % coarse.rows == 0 and fine.columns % coarse.columns == 0

@@ -14,9 +14,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sppnet.pooling.bins import Bins, batch_sizes, map_bins, window_bins
+from sppnet.pooling.bins import Bins, map_bins, window_bins
 from sppnet.pooling.levels import count_bins
 from sppnet.pooling.options import MAX_CELLS, check_tensors
+from sppnet.pooling.windows import clip_windows
 
 _library = torch.library.Library("sppnet", "DEF")
 _BINS = "Tensor? windows, Tensor? index, int[] sides, str mode, str rule"
@@ -57,7 +58,7 @@ def _bins(
         raise ValueError(f"a {shape[2]}x{shape[3]} map is over the limit of {MAX_CELLS} cells")
     if windows is None:
         return map_bins(shape, tuple(sides), mode, rule)
-    return window_bins(batch_sizes(shape), windows, index, tuple(sides), mode)
+    return window_bins(shape, windows, index, tuple(sides), mode)
 
 
 def _new_pooled(
@@ -71,7 +72,9 @@ def _new_pooled(
 ) -> tuple[Tensor, Tensor]:
     check_tensors(maps, windows, index)
     shape = ((maps if windows is None else windows).shape[0], count_bins(sides), maps.shape[1])
-    return maps.new_empty(shape), maps.new_empty(shape if track else 0, dtype=torch.int32)
+    return maps.new_empty(shape), maps.new_empty(
+        shape if track and mode == "max" else 0, dtype=torch.int32
+    )
 
 
 def _pool(maps: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
@@ -79,7 +82,7 @@ def _pool(maps: Tensor, *arguments: Any) -> tuple[Tensor, Tensor]:
     pooled, winners = _new_pooled(maps, *arguments)
     bins = _bins(maps.shape, windows, index, sides, mode, rule)
     if pooled.numel():
-        backend_for(maps.device, maps.dtype).pool(maps, bins, mode, pooled, winners)
+        backend_for(maps.device, maps.dtype).pool(maps, bins, pooled, winners)
     return pooled, winners
 
 
@@ -93,16 +96,16 @@ def _unpool(grad: Tensor, winners: Tensor, shape: list[int], *arguments: Any) ->
     gradient = _new_gradient(grad, winners, shape)
     if not grad.numel():
         return gradient.zero_()
-    bins, mode = _bins(tuple(shape), *arguments), arguments[3]
-    if mode == "max" and winners.shape != grad.shape:
+    bins = _bins(tuple(shape), *arguments)
+    if bins.mode == "max" and winners.shape != grad.shape:
         raise ValueError("the gradient of max pooling needs the winners: pool with track=True")
     backend = backend_for(grad.device, grad.dtype)
-    backend.unpool(grad.contiguous(), winners.contiguous(), bins, mode, gradient)
+    backend.unpool(grad.contiguous(), winners.contiguous(), bins, gradient)
     return gradient
 
 
 def _checked_index(windows: Tensor, index: Tensor, sizes: list[int]) -> Tensor:
-    window_bins(np.array(sizes, np.int64).reshape(-1, 2), windows, index, (), "max")
+    clip_windows(windows, index, np.array(sizes, np.int64).reshape(-1, 2), outward=False)
     return index.clone()
 
 

@@ -1,15 +1,24 @@
 """The plain-torch back end: the reference, the path for other devices, and the ONNX graph."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import torch
 from torch import Tensor
 
-from sppnet.pooling.bins import Bins
-from sppnet.pooling.levels import Level, lay_out
+from sppnet.pooling.bins import IMAGE, X0, X1, Bins
+from sppnet.pooling.levels import Level, lay_out, list_strips
 from sppnet.pooling.options import sum_dtype
+from sppnet.pooling.rules import exact
 
 _CHUNK = 2**23  # values gathered at once
+
+
+def cut(boxes: Tensor, sides: Sequence[int], rule: Callable) -> Tensor:
+    """(K, 4) float64 spans to the (K, strips, 2) edges of their strips."""
+    axis, i, n = torch.tensor(list_strips(sides), device=boxes.device).unbind(1)
+    boxes = boxes if rule is exact else boxes.long()
+    edges = rule(boxes.index_select(1, axis), boxes.index_select(1, axis + 2), i, n)
+    return torch.stack(edges, dim=-1).double()
 
 
 def reduce(
@@ -33,27 +42,25 @@ def reduce(
     return torch.cat(values, dim=1).to(maps.dtype), torch.cat(winners, dim=1) if winners else None
 
 
-def pool(maps: Tensor, bins: Bins, mode: str, pooled: Tensor, winners: Tensor) -> None:
-    for image, windows, channels in _chunks(bins, maps.shape[1]):
-        edges = torch.from_numpy(bins.edges)[windows]
+def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
+    for image, windows, edges, channels in _chunks(bins, maps.shape[1]):
         windows = windows.to(maps.device)
         part = maps[image : image + 1, channels]
-        values, where = reduce(part, torch.zeros_like(windows), edges, bins.sides, mode)
+        values, where = reduce(part, torch.zeros_like(windows), edges, bins.sides, bins.mode)
         pooled[windows, :, channels] = values
         if where is not None and winners.numel():
             winners[windows, :, channels] = where.int()
 
 
-def unpool(grad: Tensor, winners: Tensor, bins: Bins, mode: str, gradient: Tensor) -> None:
+def unpool(grad: Tensor, winners: Tensor, bins: Bins, gradient: Tensor) -> None:
     images, channels, height, width = gradient.shape
     sums = grad.new_zeros(images, height * width, channels, dtype=sum_dtype(grad.dtype))
-    for image, windows, part in _chunks(bins, channels):
+    for image, windows, edges, part in _chunks(bins, channels):
         target, shares = sums[image, :, part], grad[windows, :, part].to(sums.dtype)
-        if mode == "max":
+        if bins.mode == "max":
             where = winners[windows, :, part].flatten(0, 1).long()
             target.scatter_add_(0, where, shares.flatten(0, 1))
             continue
-        edges = torch.from_numpy(bins.edges)[windows]
         for level in lay_out(bins.sides):
             places, weights = _cover(edges, level, height, width, grad)
             share = shares.narrow(1, level.first_bin, level.rows * level.columns)[:, :, None]
@@ -62,16 +69,21 @@ def unpool(grad: Tensor, winners: Tensor, bins: Bins, mode: str, gradient: Tenso
     gradient.copy_(sums.unflatten(1, (height, width)).permute(0, 3, 1, 2))
 
 
-def _chunks(bins: Bins, channels: int) -> Iterator[tuple[int, Tensor, slice]]:
-    """An image, some of its windows and some channels, few enough to gather at once."""
-    frames = torch.from_numpy(bins.frames)
-    width, height = ((frames[:, 3:] - frames[:, 1:3]).amax(0) + 2 * max(bins.sides)).tolist()
-    step = max(1, min(channels, _CHUNK // (width * height)))
-    for image in frames[:, 0].unique().tolist():
-        own = (frames[:, 0] == image).nonzero()[:, 0]
-        for windows in own.split(max(1, _CHUNK // (width * height * step))):
+def _chunks(bins: Bins, channels: int) -> Iterator[tuple[int, Tensor, Tensor, slice]]:
+    """An image, some of its windows, their edges and some channels: few enough to gather at once.
+
+    Edges stay on the CPU, since not every device has float64.
+    """
+    spans = torch.from_numpy(bins.spans)
+    largest = (spans[:, X1:] - spans[:, X0:X1]).amax(0)
+    cover = int((largest + 2 * max(bins.sides)).prod())
+    step = max(1, min(channels, _CHUNK // cover))
+    for image in spans[:, IMAGE].unique().tolist():
+        own = (spans[:, IMAGE] == image).nonzero()[:, 0]
+        for windows in own.split(max(1, _CHUNK // (cover * step))):
+            edges = cut(spans[windows, X0:], bins.sides, bins.rule)
             for first in range(0, channels, step):
-                yield image, windows, slice(first, first + step)
+                yield int(image), windows, edges, slice(first, first + step)
 
 
 def _cover(

@@ -1,33 +1,35 @@
-"""The bin rules: where the i-th of n strips starts and stops.
+"""The bin rules: where the i-th of n strips of a span starts and stops.
 
-They use arithmetic operators only, so that one definition serves Python numbers, Numba and traced
-tensors. Back ends never see a rule, only the edges that it yields.
+They use arithmetic operators only, so that one definition serves Python, Numba, Triton and traced
+tensors. All but `exact` take and give whole cells.
 """
 
-from typing import Any
+# mypy: allow-untyped-defs
+# Triton would read annotations as compiler directives.
 
-Number = Any  # an int, a float or a tensor of them
 
-
-def adaptive(size: Number, i: Number, n: Number) -> tuple[Number, Number]:
+def adaptive(start, stop, i, n):
     """The appendix of the SPP-net paper, and torch's adaptive pooling. Valid for any size."""
-    return i * size // n, ((i + 1) * size + n - 1) // n
+    size = stop - start
+    return start + i * size // n, start + ((i + 1) * size + n - 1) // n
 
 
-def sliding(size: Number, i: Number, n: Number) -> tuple[Number, Number]:
+def sliding(start, stop, i, n):
     """A window of ceil(size / n) cells that moves by floor(size / n)."""
-    start = i * (size // n)
-    return start, start + (size + n - 1) // n
+    size = stop - start
+    first = start + i * (size // n)
+    return first, first + (size + n - 1) // n
 
 
-def padded(size: Number, i: Number, n: Number) -> tuple[Number, Number]:
+def padded(start, stop, i, n):
     """Caffe's SPP layer: abutting windows of ceil(size / n) cells, overhanging both ends."""
+    size = stop - start
     window = (size + n - 1) // n
-    start = i * window - (window * n - size + 1) // 2
-    return start, start + window
+    first = start + i * window - (window * n - size + 1) // 2
+    return first, first + window
 
 
-def exact(start: Number, stop: Number, i: Number, n: Number) -> tuple[Number, Number]:
+def exact(start, stop, i, n):
     """Equal fractional strips, in a form whose rounding never reaches a cell outside the span."""
     return (start * (n - i) + stop * i) / n, (start * (n - i - 1) + stop * (i + 1)) / n
 
@@ -35,14 +37,13 @@ def exact(start: Number, stop: Number, i: Number, n: Number) -> tuple[Number, Nu
 RULES = {"adaptive": adaptive, "sliding": sliding, "padded": padded}
 
 
-def map_strip(size: Number, i: Number, n: Number, mode: str, rule: str) -> tuple[Number, Number]:
-    """A strip of a whole map."""
-    return exact(0, size, i, n) if mode == "area" else RULES[rule](size, i, n)
+def rule_for(mode: str, rule: str):
+    return exact if mode == "area" else RULES[rule]
 
 
 def check_rule_fits(rule: str, size: int, n: int) -> None:
-    # The first strip is the first to fail: with no stride, or by lying wholly in the padding.
-    first, second = RULES[rule](size, 0, n), RULES[rule](size, 1, n)
+    # A rule fails by having no stride, or by leaving its first strip wholly in the padding.
+    first, second = RULES[rule](0, size, 0, n), RULES[rule](0, size, 1, n)
     if first[1] <= 0 or (rule == "sliding" and first == second):
         raise ValueError(
             f"rule={rule!r} cannot cut a side of {size} cells into {n} bins; "

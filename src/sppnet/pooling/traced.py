@@ -3,9 +3,9 @@
 import torch
 from torch import Tensor
 
-from sppnet.pooling import plain, rules
-from sppnet.pooling.levels import list_strips
+from sppnet.pooling import plain
 from sppnet.pooling.options import check_tensors
+from sppnet.pooling.rules import rule_for
 
 
 def pool(
@@ -18,21 +18,15 @@ def pool(
 ) -> Tensor:
     check_tensors(maps, windows, index)
     images, _, height, width = maps.shape
-    axis, i, n = torch.tensor(list_strips(sides), device=maps.device).unbind(1)
-    size = torch.where(axis == 1, torch.full_like(axis, height), torch.full_like(axis, width))
+    one = torch.ones(1, dtype=torch.float64, device=maps.device)
+    corner = torch.cat([one * width, one * height])
     if windows is None:
         index = torch.arange(images, device=maps.device)
-        strips = rules.map_strip(size.double() if mode == "area" else size, i, n, mode, rule)
-        edges = torch.stack(strips, dim=-1).expand(images, -1, -1)
+        boxes = torch.cat([corner * 0, corner]).expand(images, 4)
     else:
-        start = windows.index_select(1, axis).double().clamp(min=0)
-        stop = torch.minimum(windows.index_select(1, axis + 2).double(), size)
-        if mode == "area":
-            edges = torch.stack(rules.exact(start, stop, i, n), dim=-1)
-        else:
-            first = start.floor().long()
-            strips = rules.adaptive(stop.ceil().long() - first, i, n)
-            edges = first[..., None] + torch.stack(strips, dim=-1)
+        start, stop = windows[:, :2].double().clamp(min=0), windows[:, 2:].double().minimum(corner)
+        boxes = torch.cat([start, stop] if mode == "area" else [start.floor(), stop.ceil()], dim=1)
         if index is None:
-            index = axis.new_zeros(windows.shape[0])
-    return plain.reduce(maps, index.long(), edges.double(), sides, mode)[0]
+            index = torch.zeros_like(boxes[:, 0], dtype=torch.int64)
+    edges = plain.cut(boxes, sides, rule_for(mode, rule))
+    return plain.reduce(maps, index.long(), edges, sides, mode)[0]

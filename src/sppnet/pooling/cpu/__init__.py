@@ -3,20 +3,22 @@
 import ctypes
 import mmap
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from sppnet.pooling.bins import Bins
+from sppnet.pooling.bins import IMAGE, Bins
 from sppnet.pooling.cpu.backward import GRADIENT_TILE, backward_kernel
 from sppnet.pooling.cpu.forward import forward_kernel
 from sppnet.pooling.cpu.jobs import COST, plan_jobs
 from sppnet.pooling.cpu.lanes import LANES
 from sppnet.pooling.cpu.memory import converts_float16, memory_of
+from sppnet.pooling.cpu.strips import find_edges
 from sppnet.pooling.cpu.team import run_shares
-from sppnet.pooling.levels import find_sources, lay_out
+from sppnet.pooling.cpu.tiles import STAGING
+from sppnet.pooling.levels import count_bins, find_sources, lay_out
 from sppnet.pooling.options import sum_dtype
 
 _COST_PER_THREAD = 30_000  # vector operations that make it worth waking a thread
@@ -27,38 +29,59 @@ def supports(dtype: torch.dtype) -> bool:
     return dtype != torch.float16 or converts_float16()
 
 
-def pool(maps: Tensor, bins: Bins, mode: str, pooled: Tensor, winners: Tensor) -> None:
-    _, count, channels = pooled.shape
-    is_max, tracks = mode == "max", mode == "max" and winners.numel() > 0
-    order = bins.frames[:, 0].argsort(kind="stable")
-    jobs = np.empty((len(order), COST + 1), np.int64)
-    threads = torch.get_num_threads()
-    used, cells, cost = plan_jobs(bins.frames, order, count, is_max and not tracks, threads, jobs)
+class _Plan(NamedTuple):
+    edges: np.ndarray
+    levels: np.ndarray
+    bins: int
+    order: np.ndarray
+    jobs: np.ndarray
+    cost: int
+
+
+def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
+    _, channels, _, width = shape = tuple(maps.shape)
+    is_max, tracks = bins.mode == "max", winners.numel() > 0
+    plan, cells = (_kept_plan if bins.reused else _plan)(bins, torch.get_num_threads())
     is_large = pooled.nbytes >= _LARGE
     if is_large:
         _ask_for_huge_pages(pooled, winners)
     arguments = (
-        *(memory_of(maps), tuple(maps.shape), maps.stride()),
-        *(bins.edges, _level_table(bins.sides, bins.nested), count, order, jobs[:used], cost),
+        *(memory_of(maps), shape, maps.stride(), *plan),
         *(memory_of(pooled), memory_of(winners), is_large and channels % LANES == 0),
     )
-    vectors = 2 * (LANES + count) + cells + (0 if is_max else min(cells, maps.shape[3]))
-    _launch(forward_kernel(is_max, tracks), arguments, vectors, maps, cost)
+    line = 0 if is_max else min(cells, width)
+    vectors = STAGING + (plan.bins + cells + line) * (1 + tracks)
+    _launch(forward_kernel(is_max, tracks), arguments, vectors, maps, plan.cost)
 
 
-def unpool(grad: Tensor, winners: Tensor, bins: Bins, mode: str, gradient: Tensor) -> None:
+def unpool(grad: Tensor, winners: Tensor, bins: Bins, gradient: Tensor) -> None:
     windows, count, _ = grad.shape
     images, _, height, width = shape = tuple(gradient.shape)
     if gradient.nbytes >= _LARGE:
         _ask_for_huge_pages(gradient)
-    order = bins.frames[:, 0].argsort(kind="stable")
     arguments = (
-        *(memory_of(grad), memory_of(winners), shape, bins.frames, bins.edges),
-        *(_level_table(bins.sides, False), count, order, memory_of(gradient)),
+        *(memory_of(grad), memory_of(winners), shape, bins.spans, find_edges(bins)),
+        *(_level_table(bins.sides, False), count, _by_image(bins), memory_of(gradient)),
     )
-    vectors = 2 * count + min(height * width, GRADIENT_TILE) + min(width, GRADIENT_TILE)
+    vectors = count + min(height * width, GRADIENT_TILE) + min(width, GRADIENT_TILE)
     cost = 2 * images * height * width + 16 * windows * count
-    _launch(backward_kernel(mode == "max"), arguments, vectors, gradient, cost)
+    _launch(backward_kernel(bins.mode == "max"), arguments, vectors, gradient, cost)
+
+
+def _by_image(bins: Bins) -> np.ndarray:
+    return bins.spans[:, IMAGE].argsort(kind="stable")
+
+
+def _plan(bins: Bins, threads: int) -> tuple[_Plan, int]:
+    """What the forward kernel is to do, and how many cells of scratch memory that takes."""
+    order, count = _by_image(bins), count_bins(bins.sides)
+    jobs = np.empty((len(order), COST + 1), np.int64)
+    used, cells, cost = plan_jobs(bins.spans, order, count, bins.mode == "max", threads, jobs)
+    levels = _level_table(bins.sides, bins.nested)
+    return _Plan(find_edges(bins), levels, count, order, jobs[:used], cost), cells
+
+
+_kept_plan = lru_cache(maxsize=64)(_plan)
 
 
 def _launch(kernel: Any, arguments: tuple, vectors: int, maps: Tensor, cost: int) -> None:
@@ -75,7 +98,7 @@ def _level_table(sides: tuple[int, ...], nested: bool) -> np.ndarray:
     """Each level's fields, then the row of the level to merge it from, or -1."""
     pairs = find_sources(lay_out(sides), nested)
     levels = [level for level, _ in pairs]
-    rows = [[*level, levels.index(source) if source else -1] for level, source in pairs]
+    rows = [[*level, levels.index(finer[-1]) if finer else -1] for level, finer in pairs]
     return np.array(rows, np.int64)
 
 

@@ -8,59 +8,25 @@ from typing import Any
 
 import numpy as np
 
-from sppnet.pooling.cpu.jobs import X0, X1, Y0, Y1
-from sppnet.pooling.cpu.lanes import LANES, add_scaled, get, put, splat
-from sppnet.pooling.cpu.memory import Memory, read, write
-from sppnet.pooling.cpu.reducers import level_at
-from sppnet.pooling.cpu.tiles import Tile, cell_of, count_tiles, nth_tile, overlap, touched
+from sppnet.pooling.bins import IMAGE, X0, X1, Y0, Y1
+from sppnet.pooling.cpu.lanes import LANES, Pointer, get, on_stack, pointer_to, put, skip, zeros
+from sppnet.pooling.cpu.means import spread_mean
+from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
+from sppnet.pooling.cpu.strips import level_at
+from sppnet.pooling.cpu.tiles import Tile, area_of, count_tiles, nth_tile
 from sppnet.pooling.jit import kernel, subroutine
-from sppnet.pooling.levels import Level
 
 GRADIENT_TILE = 4096  # cells
 
 
 @subroutine
-def _spread_mean(
-    shares: np.ndarray,
-    tile: Tile,
-    edges: np.ndarray,
-    level: Level,
-    cells: np.ndarray,
-    line: np.ndarray,
-) -> None:
-    """The transpose of `reduce_mean`: a row of bins to a line, and the line to the rows."""
-    left = touched(edges, level.first_column, tile.x0, tile.x1)[0]
-    right = touched(edges, level.first_column + level.columns - 1, tile.x0, tile.x1)[1]
-    for row in range(level.rows):
-        y0, y1 = touched(edges, level.first_row + row, tile.y0, tile.y1)
-        if y0 >= y1:
-            continue
-        reached = left
-        for column in range(level.columns):
-            strip = level.first_column + column
-            x0, x1 = touched(edges, strip, tile.x0, tile.x1)
-            start, stop = edges[strip, 0], edges[strip, 1]
-            share = get(shares, level.first_bin + row * level.columns + column)
-            scale = 1 / (stop - start)
-            for x in range(x0, x1):
-                total = get(line, x - left) if x < reached else splat(line, 0)
-                put(line, x - left, add_scaled(total, share, overlap(start, stop, x) * scale))
-            reached = x1
-        start, stop = edges[level.first_row + row, 0], edges[level.first_row + row, 1]
-        for y in range(y0, y1):
-            weight, first = overlap(start, stop, y) / (stop - start), cell_of(tile, y, left)
-            for x in range(right - left):
-                put(cells, first + x, add_scaled(get(cells, first + x), get(line, x), weight))
-
-
-@subroutine
-def _spread_max(
-    shares: np.ndarray, holders: np.ndarray, count: int, first: int, area: int, cells: np.ndarray
-) -> None:
-    """Add each share to its winner, if that is among the `area` cells from `first` on."""
-    for value in range(count):
-        cell = min(np.uint64(holders[value] - first), np.uint64(area))  # the rest hit a spare cell
-        cells[cell * np.uint64(LANES) + np.uint64(value % LANES)] += shares[value]
+def _spread_max(holders: Pointer, grads: Pointer, first: int, area: int, cells: Pointer) -> None:
+    """Add each gradient to its winner, if that is among the `area` cells from `first` on."""
+    for lane in range(LANES):
+        cell = min(np.uint32(holders[lane] - first), np.uint32(area))  # the rest hit a spare cell
+        holders[lane] = cell * LANES + lane
+    for lane in range(LANES):
+        cells[np.uint32(holders[lane])] += grads[lane]
 
 
 @cache
@@ -72,7 +38,7 @@ def backward_kernel(is_max: bool) -> Any:
         grad: Memory,
         winners: Memory,
         shape: tuple[int, ...],
-        frames: np.ndarray,
+        spans: np.ndarray,
         edges: np.ndarray,
         levels: np.ndarray,
         bins: int,
@@ -80,41 +46,44 @@ def backward_kernel(is_max: bool) -> Any:
         gradient: Memory,
     ) -> None:
         images, channels, height, width = shape
-        grads, holders = scratch, scratch[bins * LANES :].view(np.int32)
-        cells = scratch[2 * bins * LANES :]
+        grads, holders = pointer_to(scratch), on_stack(np.int32, LANES)
+        cells = skip(grads, bins)
         whole = Tile(np.intp(0), np.intp(0), width, height)
         task = end = 0
         for image in range(images):
             first = end
-            while end < len(order) and frames[order[end], 0] == image:
+            while end < len(order) and spans[order[end], IMAGE] == image:
                 end += 1
             for n in range(count_tiles(whole, GRADIENT_TILE)):
                 tile = nth_tile(whole, GRADIENT_TILE, n)
-                area, corner = cell_of(tile, tile.y1, tile.x0), tile.y0 * width + tile.x0
+                area, corner = area_of(tile), tile.y0 * width + tile.x0
                 for channel in range(0, channels, LANES):
                     task += 1
                     if task % shares != share:
                         continue
                     count = min(LANES, channels - channel)
-                    for cell in range(area + 1):
-                        put(cells, cell, splat(cells, 0))
-                    for k in order[first:end]:
-                        if frames[k, Y1] <= tile.y0 or frames[k, Y0] >= tile.y1:
+                    for cell in range(area + tile.x1 - tile.x0):
+                        put(cells, cell, zeros(cells))
+                    for turn in range(first, end):
+                        k = order[turn]
+                        ahead = (order[min(turn + 1, end - 1)] - k) * bins * channels
+                        if spans[k, Y1] <= tile.y0 or spans[k, Y0] >= tile.y1:
                             continue
-                        if frames[k, X1] <= tile.x0 or frames[k, X0] >= tile.x1:
+                        if spans[k, X1] <= tile.x0 or spans[k, X0] >= tile.x1:
                             continue
                         for place in range(bins):
                             offset = (k * bins + place) * channels + channel
-                            put(grads, place, read(grads, grad, offset, count))
+                            prefetch(grads, grad, offset + ahead)
+                            put(grads, 0 if is_max else place, read(grads, grad, offset, count))
                             if is_max:
-                                put(holders, place, read(holders, winners, offset, count))
-                        if is_max:
-                            _spread_max(grads, holders, bins * LANES, corner, area, cells)
-                        else:
-                            line = cells[area * LANES :]
+                                prefetch(holders, winners, offset + ahead)
+                                put(holders, 0, read(holders, winners, offset, count))
+                                _spread_max(holders, grads, corner, area, cells)
+                        if not is_max:
                             for i in range(len(levels)):
-                                level = level_at(levels, i)
-                                _spread_mean(grads, tile, edges[k], level, cells, line)
+                                spread_mean(
+                                    cells, tile, pointer_to(edges[k]), level_at(levels, i), grads
+                                )
                     for cell in range(area):
                         offset = (image * height * width + corner + cell) * channels + channel
                         write(gradient, offset, count, get(cells, cell), False)

@@ -2,17 +2,19 @@
 
 import numpy as np
 
+from sppnet.pooling.bins import IMAGE, X0, X1, Y0, Y1
+from sppnet.pooling.cpu.tiles import area_of, frame_of
 from sppnet.pooling.jit import kernel, subroutine
 
 SMALL_TILE = 2048  # cells; a lone window streams through tiles that stay in a core's own cache
 LARGE_TILE = 2**17  # cells in all planes; this is what bounds the scratch memory
 MAX_PLANES = 4
-IMAGE, X0, Y0, X1, Y1, FIRST, END, TILE_CELLS, PLANES, COST = range(10)
+FIRST, END, TILE_CELLS, PLANES, COST = range(Y1 + 1, Y1 + 6)  # a job starts as a span does
 
 
 @kernel
 def plan_jobs(
-    frames: np.ndarray,
+    spans: np.ndarray,
     order: np.ndarray,
     bins: int,
     use_planes: bool,
@@ -26,9 +28,9 @@ def plan_jobs(
     count = first = 0
     while first < len(order):
         end = first + 1
-        while end < len(order) and frames[order[end], 0] == frames[order[first], 0]:
+        while end < len(order) and spans[order[end], IMAGE] == spans[order[first], IMAGE]:
             end += 1
-        area, covered = _fill_job(frames, order, first, end, bins, use_planes, jobs[count])
+        area, covered = _fill_job(spans, order, first, end, bins, use_planes, jobs[count])
         if area > min(covered, LARGE_TILE):
             parts = end - first
         else:  # threads write apart from each other if each takes its own windows
@@ -36,7 +38,7 @@ def plan_jobs(
         for part in range(parts):
             start = first + (end - first) * part // parts
             stop = first + (end - first) * (part + 1) // parts
-            _fill_job(frames, order, start, stop, bins, use_planes, jobs[count])
+            _fill_job(spans, order, start, stop, bins, use_planes, jobs[count])
             count += 1
         first = end
     cells = cost = 0
@@ -47,7 +49,7 @@ def plan_jobs(
 
 @subroutine
 def _fill_job(
-    frames: np.ndarray,
+    spans: np.ndarray,
     order: np.ndarray,
     first: int,
     end: int,
@@ -56,12 +58,12 @@ def _fill_job(
     job: np.ndarray,
 ) -> tuple[int, int]:
     """Returns the area of the windows' common frame and the sum of their own areas."""
-    image, x0, y0, x1, y1 = frames[order[first], 0], 2**62, 2**62, 0, 0
+    image, x0, y0, x1, y1 = spans[order[first], IMAGE], 2**62, 2**62, 0, 0
     covered = 0
     for k in order[first:end]:
-        x0, y0 = min(x0, frames[k, X0]), min(y0, frames[k, Y0])
-        x1, y1 = max(x1, frames[k, X1]), max(y1, frames[k, Y1])
-        covered += (frames[k, X1] - frames[k, X0]) * (frames[k, Y1] - frames[k, Y0])
+        frame = frame_of(spans, k)
+        x0, y0, x1, y1 = min(x0, frame.x0), min(y0, frame.y0), max(x1, frame.x1), max(y1, frame.y1)
+        covered += area_of(frame)
     area = (x1 - x0) * (y1 - y0)
     job[IMAGE], job[X0], job[Y0], job[X1], job[Y1] = image, x0, y0, x1, y1
     job[FIRST], job[END] = first, end

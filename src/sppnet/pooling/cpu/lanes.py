@@ -2,7 +2,7 @@
 
 Numba vectorises only innermost loops, which would keep every running maximum in memory. With
 explicit vectors it stays in registers, and NaN needs no fast-math. LLVM splits a vector to fit
-whatever registers the processor has. A scratch array is a flat run of such vectors.
+whatever registers the processor has. Scratch memory is a pointer to a run of such vectors.
 """
 
 from typing import Any
@@ -13,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
 LANES = 32
+Pointer = Any  # Numba's CPointer, which unlike an array costs one word to pass
 INT32 = ir.IntType(32)
 
 
@@ -38,91 +39,98 @@ def broadcast(builder: Any, scalar: Any) -> Any:
     return shuffle(builder, one, one, [0] * LANES)
 
 
-def _pointer(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, n: int) -> Any:
-    """A pointer to the `offset`-th vector of n values."""
-    data = context.make_array(array_type)(context, builder, array).data
-    vector = ir.VectorType(context.get_value_type(array_type.dtype), n)
-    return builder.gep(builder.bitcast(data, vector.as_pointer()), [offset])
+def _vector_at(builder: Any, pointer: Any, place: Any, element: Any, count: int = LANES) -> Any:
+    return builder.gep(
+        builder.bitcast(pointer, ir.VectorType(element, count).as_pointer()), [place]
+    )
 
 
 @intrinsic
-def splat(_: Any, like: Any, value: Any) -> Any:
-    """`value` in every lane, with the dtype of the array `like`."""
-
+def pointer_to(_: Any, array: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return broadcast(builder, args[1])
+        return context.make_array(array)(context, builder, args[0]).data
 
-    return Lanes(like.dtype)(like, like.dtype), emit
+    return types.CPointer(array.dtype)(array), emit
 
 
 @intrinsic
-def get(_: Any, array: Any, place: Any) -> Any:
+def skip(_: Any, scratch: Any, vectors: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        return builder.load(_pointer(context, builder, array, args[0], args[1], LANES), align=4)
+        pointer = _vector_at(builder, *args, context.get_value_type(scratch.dtype))
+        return builder.bitcast(pointer, args[0].type)
 
-    return Lanes(array.dtype)(array, types.intp), emit
+    return scratch(scratch, types.intp), emit
 
 
 @intrinsic
-def put(_: Any, array: Any, place: Any, lanes: Any) -> Any:
+def zeros(_: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, _: Any) -> Any:
+        return context.get_value_type(signature.return_type)(None)
+
+    return Lanes(like.dtype)(like), emit
+
+
+@intrinsic
+def get(_: Any, scratch: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        element = context.get_value_type(scratch.dtype)
+        return builder.load(_vector_at(builder, *args, element), align=4)
+
+    return Lanes(scratch.dtype)(scratch, types.intp), emit
+
+
+@intrinsic
+def put(_: Any, scratch: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _pointer(context, builder, array, args[0], args[1], LANES), align=4)
+        builder.store(args[2], _vector_at(builder, *args[:2], args[2].type.element), align=4)
 
-    return types.void(array, types.intp, lanes), emit
+    return types.void(scratch, types.intp, Lanes(scratch.dtype)), emit
 
 
 @intrinsic
-def add_scaled(_: Any, total: Any, lanes: Any, weight: Any) -> Any:
+def scaled(_: Any, lanes: Any, weight: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        product = builder.fmul(args[1], broadcast(builder, args[2]), flags=["contract"])
-        return builder.fadd(args[0], product, flags=["contract"])
+        return builder.fmul(args[0], broadcast(builder, args[1]), flags=["contract"])
 
-    return total(total, lanes, total.dtype), emit
+    return lanes(lanes, lanes.dtype), emit
 
 
 @intrinsic
-def maximum(_: Any, best: Any, lanes: Any) -> Any:
-    """The larger of each pair, or NaN if either is."""
-
+def add(_: Any, first: Any, second: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        old, new = args
-        larger = builder.select(builder.fcmp_ordered(">", new, old), new, old)
-        return builder.select(builder.fcmp_unordered("uno", new, new), new, larger)
+        return builder.fadd(*args, flags=["contract"])
 
-    return best(best, lanes), emit
+    return first(first, second), emit
 
 
 @intrinsic
-def challenge(_: Any, best: Any, winners: Any, lanes: Any, cell: Any) -> Any:
-    """`best` and `winners` after meeting `cell`, which takes the lanes it exceeds or has NaN in."""
+def on_stack(_: Any, dtype: Any, count: Any) -> Any:
+    """A constant number of scalars, of a NumPy type or a pointer's, for as long as the caller runs."""
+    if not isinstance(count, types.IntegerLiteral):
+        return None
 
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        old, holders, new, challenger = args
-        is_nan = builder.fcmp_unordered("uno", new, new)
-        wins = builder.or_(builder.fcmp_ordered(">", new, old), is_nan)
-        holders = builder.select(wins, broadcast(builder, challenger), holders)
-        pair = [builder.select(wins, new, old), holders]
-        return context.make_tuple(builder, signature.return_type, pair)
+    def emit(context: Any, builder: Any, *_: Any) -> Any:
+        element = context.get_value_type(dtype.dtype)
+        return cgutils.alloca_once(builder, element, size=count.literal_value)
 
-    return types.Tuple([best, winners])(best, winners, lanes, types.int32), emit
+    return types.CPointer(dtype.dtype)(dtype, count), emit
 
 
 @intrinsic
-def transpose(_: Any, square: Any, target: Any, place: Any) -> Any:
-    """Write the transpose of the first `LANES` vectors of `square` from `target[place]` on."""
+def transpose(_: Any, square: Any, target: Any) -> Any:
+    """Write the transpose of `LANES` vectors."""
     side = 16  # a block that fits in AVX-512's registers
     blocks, half = LANES // side, side // 2
     low = [i // 2 + i % 2 * side for i in range(side)]
     orders = low, [i + half for i in low]
 
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        index = args[2].type
+        index, element = ir.IntType(64), context.get_value_type(square.dtype)
         with cgutils.loop_nest(builder, [index(blocks)] * 2, index) as (down, across):
-            start = builder.add(builder.mul(down, index(LANES)), across)
-            source = _pointer(context, builder, square, args[0], start, side)
-            start = builder.add(builder.mul(across, index(LANES)), down)
-            start = builder.add(start, builder.mul(args[2], index(blocks)))
-            sink = _pointer(context, builder, target, args[1], start, side)
+            source, sink = (
+                _vector_at(builder, at, builder.add(builder.mul(y, index(LANES)), x), element, side)
+                for at, y, x in ((args[0], down, across), (args[1], across, down))
+            )
             steps = [[index(row * blocks)] for row in range(side)]
             rows = [builder.load(builder.gep(source, step), align=4) for step in steps]
             for _ in range(side.bit_length() - 1):  # log2(side) perfect shuffles transpose it
@@ -131,4 +139,4 @@ def transpose(_: Any, square: Any, target: Any, place: Any) -> Any:
             for row, step in zip(rows, steps, strict=True):
                 builder.store(row, builder.gep(sink, step), align=4)
 
-    return types.void(square, target, types.intp), emit
+    return types.void(square, target), emit

@@ -167,3 +167,23 @@ def fence(_: Any) -> Any:
         builder.fence("seq_cst")
 
     return types.void(), emit
+
+
+@intrinsic
+def prefetch(_: Any, like: Any, memory: Any, offset: Any) -> Any:
+    """Start to fetch what `read` would read. An address outside the tensor does no harm."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        byte = ir.IntType(8).as_pointer()
+        signature = ir.FunctionType(ir.VoidType(), [byte, INT32, INT32, INT32])
+        function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+
+        def prefetch_kind(kind: int, stored: Any, pointer: Any) -> None:
+            for line in range(0, context.get_abi_sizeof(stored), 64):
+                address = builder.gep(builder.bitcast(pointer, byte), [INT32(line)])
+                builder.call(function, [address, INT32(0), INT32(2), INT32(1)])  # data, into L2
+
+        vector = context.get_value_type(Lanes(like.dtype))
+        _for_each_kind(builder, args[1], args[2], vector, prefetch_kind)
+
+    return types.void(like, memory, types.intp), emit

@@ -8,9 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from sppnet.pooling.cpu.lanes import LANES, get, maximum, put, splat, transpose
-from sppnet.pooling.cpu.memory import Memory, read, read_one
+from sppnet.pooling.bins import X0, X1, Y0, Y1
+from sppnet.pooling.cpu.keys import encode
+from sppnet.pooling.cpu.lanes import LANES, Pointer, get, put, skip, transpose
+from sppnet.pooling.cpu.memory import Memory, prefetch, read, read_one
 from sppnet.pooling.jit import subroutine
+
+STAGING = 2 * LANES
+_CELLS_AHEAD = 32
 
 
 class Tile(NamedTuple):
@@ -36,19 +41,15 @@ def nth_tile(frame: Tile, cells: int, n: int) -> Tile:
 
 
 @subroutine
-def cell_of(tile: Tile, y: int, x: int) -> int:
-    return (y - tile.y0) * (tile.x1 - tile.x0) + x - tile.x0
+def area_of(tile: Tile) -> int:
+    return (tile.x1 - tile.x0) * (tile.y1 - tile.y0)
 
 
 @subroutine
-def touched(edges: np.ndarray, strip: int, low: int, high: int) -> tuple[int, int]:
-    """The cells from `low` to `high` that a strip touches."""
-    return max(int(edges[strip, 0]), low), min(math.ceil(edges[strip, 1]), high)
-
-
-@subroutine
-def overlap(start: float, stop: float, cell: int) -> float:
-    return min(stop, cell + 1.0) - max(start, float(cell))
+def frame_of(spans: np.ndarray, k: int) -> Tile:
+    """The cells that a window touches."""
+    x1, y1 = math.ceil(spans[k, X1]), math.ceil(spans[k, Y1])
+    return Tile(int(spans[k, X0]), int(spans[k, Y0]), x1, y1)
 
 
 @subroutine
@@ -56,46 +57,37 @@ def load_tile(
     maps: Memory,
     origin: int,
     strides: tuple[int, ...],
+    map_width: int,
     channels: int,
     tile: Tile,
-    cells: np.ndarray,
-    square: np.ndarray,
+    cells: Pointer,
+    floats: Pointer,
 ) -> None:
-    """Copy `channels` channels from `origin` on. May write `LANES` cells past the tile's end."""
+    """Copy `channels` channels from `origin` on. `floats` is room for `STAGING` vectors."""
     _, channel_stride, y_stride, x_stride = strides
     rows, run = tile.y1 - tile.y0, tile.x1 - tile.x0
-    if y_stride == run * x_stride:  # the rows follow each other, so treat them as one
+    if run == map_width and y_stride == run * x_stride:  # the rows follow on, so take them as one
         rows, run = 1, rows * run
     for row in range(rows):
         start = origin + (tile.y0 + row) * y_stride + tile.x0 * x_stride
+        line, number = skip(cells, row * run), (tile.y0 + row) * map_width + tile.x0
         if channel_stride == 1 or channels == 1:
             for x in range(run):
-                put(cells, row * run + x, read(cells, maps, start + x * x_stride, channels))
-        elif x_stride == 1:
-            for x in range(0, run, LANES):
-                for channel in range(LANES):
-                    offset = start + min(channel, channels - 1) * channel_stride + x
-                    put(square, channel, read(cells, maps, offset, run - x))
-                transpose(square, cells, row * run + x)
-        else:
-            for x in range(run):
-                put(cells, row * run + x, splat(cells, 0))
-                for channel in range(channels):
-                    value = read_one(cells, maps, start + channel * channel_stride + x * x_stride)
-                    cells[(row * run + x) * LANES + channel] = value
-
-
-@subroutine
-def build_planes(tile: Tile, cells: np.ndarray, planes: int) -> None:
-    """After the tile itself, plane p holds the maximum of the 2**p square at each cell."""
-    width, height = tile.x1 - tile.x0, tile.y1 - tile.y0
-    area = width * height
-    for plane in range(1, planes):
-        half = 1 << (plane - 1)
-        for y in range(height - 2 * half + 1):
-            start = (plane - 1) * area + y * width
-            for top in range(start, start + width - 2 * half + 1):
-                bottom = top + half * width
-                upper = maximum(get(cells, top), get(cells, top + half))
-                lower = maximum(get(cells, bottom), get(cells, bottom + half))
-                put(cells, top + area, maximum(upper, lower))
+                prefetch(floats, maps, start + (x + _CELLS_AHEAD) * x_stride)
+                lanes = read(floats, maps, start + x * x_stride, channels)
+                put(line, x, encode(cells, lanes, number + x))
+            continue
+        for x in range(0, run, LANES):
+            count = min(LANES, run - x)
+            for channel in range(LANES):
+                offset = start + min(channel, channels - 1) * channel_stride + x * x_stride
+                if x_stride == 1:
+                    prefetch(floats, maps, offset + 2 * LANES)
+                    put(floats, LANES + channel, read(floats, maps, offset, count))
+                else:
+                    for i in range(count):
+                        value = read_one(floats, maps, offset + i * x_stride)
+                        floats[(LANES + channel) * LANES + i] = value
+            transpose(skip(floats, LANES), floats)
+            for i in range(count):
+                put(line, x + i, encode(cells, get(floats, i), number + x + i))

@@ -5,6 +5,9 @@
 `table` has a row for each bin to compute, which starts with the bin's place in the output.
 """
 
+from functools import cache
+from types import FunctionType
+
 import triton
 import triton.language as tl
 
@@ -19,12 +22,23 @@ def _locate(table, listed, bins, channels, CHANNELS: tl.constexpr):
     return window, entry, channel, (window * bins + tl.load(entry)) * channels + channel
 
 
+@cache
+def device_rule(rule):
+    """Triton's interpreter wants to find `tl` among a function's globals, so lend it these."""
+    return triton.jit(FunctionType(rule.__code__, globals()))
+
+
 @triton.jit
-def _strip(edges, size):
+def _strip(span, entry, size, RULE: tl.constexpr, FRACTIONAL: tl.constexpr):
     """A strip's edges, and the cells of the map that it touches."""
-    start, stop = tl.load(edges), tl.load(edges + 1)
-    first, end = tl.maximum(start.to(tl.int32), 0), tl.minimum(tl.ceil(stop).to(tl.int32), size)
-    return start, stop, first, end
+    start, stop, i, n = tl.load(span), tl.load(span + 2), tl.load(entry), tl.load(entry + 1)
+    if FRACTIONAL:
+        low, high = RULE(start, stop, i.to(tl.float64), n.to(tl.float64))
+        first, end = low.to(tl.int32), tl.ceil(high).to(tl.int32)
+    else:
+        low, high = RULE(start.to(tl.int64), stop.to(tl.int64), i.to(tl.int64), n.to(tl.int64))
+        first, end = low.to(tl.int32), high.to(tl.int32)
+    return low.to(tl.float64), high.to(tl.float64), tl.maximum(first, 0), tl.minimum(end, size)
 
 
 @triton.jit
@@ -36,17 +50,20 @@ def _weights(start, stop, cells, SUM: tl.constexpr):
 
 @triton.jit
 def pool_bins(
-    maps, pooled, winners, images, edges, table, listed, bins, strips, channels, height, width,
+    maps, pooled, winners, spans, table, listed, bins, channels, height, width,
     image_stride, channel_stride, y_stride, x_stride,
-    MAX: tl.constexpr, TRACK: tl.constexpr, SUM: tl.constexpr,
-    SIDE: tl.constexpr, CHANNELS: tl.constexpr,
+    TRACK: tl.constexpr, MAX: tl.constexpr, RULE: tl.constexpr, FRACTIONAL: tl.constexpr,
+    SUM: tl.constexpr, SIDE: tl.constexpr, CHANNELS: tl.constexpr,
 ):  # fmt: skip
-    """Walk the bin in patches of SIDE x SIDE cells. Table: place, row strip, column strip."""
+    """Walk the bin in patches of SIDE x SIDE cells. Table: place, row, rows, column, columns."""
     window, entry, channel, offsets = _locate(table, listed, bins, channels, CHANNELS)
-    top, bottom, y0, y1 = _strip(edges + (window * strips + tl.load(entry + 1)) * 2, height)
-    left, right, x0, x1 = _strip(edges + (window * strips + tl.load(entry + 2)) * 2, width)
+    span = spans + window * 5
+    top, bottom, y0, y1 = _strip(span + 2, entry + 1, height, RULE, FRACTIONAL)
+    left, right, x0, x1 = _strip(span + 1, entry + 3, width, RULE, FRACTIONAL)
     real = channel < channels
-    planes = maps + tl.load(images + window) * image_stride + channel.to(tl.int64) * channel_stride
+    planes = (
+        maps + tl.load(span).to(tl.int64) * image_stride + channel.to(tl.int64) * channel_stride
+    )
     slot = tl.arange(0, SIDE * SIDE)
     identity: tl.constexpr = float("-inf") if MAX else 0.0
     totals = tl.full((SIDE * SIDE, CHANNELS), identity, SUM)
@@ -61,7 +78,7 @@ def pool_bins(
             mask = inside[:, None] & real[None, :]
             values = tl.load(planes[None, :] + cells[:, None], mask, identity).to(SUM)
             if MAX:
-                wins = (values > totals) | (values != values)
+                wins = (values > totals) | ((values != values) & (totals == totals))
                 totals = tl.where(wins, values, totals)
                 if TRACK:
                     holders = tl.where(wins, (ys * width + xs)[:, None], holders)
@@ -102,21 +119,23 @@ def merge_maxima(pooled, table, listed, bins, channels, SUM: tl.constexpr, CHANN
 
 @triton.jit
 def unpool_bins(
-    sums, grad, winners, images, edges, table, listed, bins, strips, channels, height, width,
-    MAX: tl.constexpr, SUM: tl.constexpr, SIDE: tl.constexpr, CHANNELS: tl.constexpr,
+    sums, grad, winners, spans, table, listed, bins, channels, height, width,
+    MAX: tl.constexpr, RULE: tl.constexpr, FRACTIONAL: tl.constexpr,
+    SUM: tl.constexpr, SIDE: tl.constexpr, CHANNELS: tl.constexpr,
 ):  # fmt: skip
     """Add the bin's gradient to `sums`, which is channels-last. The table is `pool_bins`'s."""
     window, entry, channel, offsets = _locate(table, listed, bins, channels, CHANNELS)
+    span = spans + window * 5
     real = channel < channels
     shares = tl.load(grad + offsets, real).to(SUM)
-    planes = sums + tl.load(images + window) * height * width * channels + channel
+    planes = sums + tl.load(span).to(tl.int64) * height * width * channels + channel
     if MAX:
         cell = tl.load(winners + offsets, real).to(tl.int64)
         valid = real & (cell >= 0) & (cell < height * width)
         tl.atomic_add(planes + cell * channels, shares, valid, sem="relaxed")
     else:
-        top, bottom, y0, y1 = _strip(edges + (window * strips + tl.load(entry + 1)) * 2, height)
-        left, right, x0, x1 = _strip(edges + (window * strips + tl.load(entry + 2)) * 2, width)
+        top, bottom, y0, y1 = _strip(span + 2, entry + 1, height, RULE, FRACTIONAL)
+        left, right, x0, x1 = _strip(span + 1, entry + 3, width, RULE, FRACTIONAL)
         slot = tl.arange(0, SIDE * SIDE)
         y = y0
         while y < y1:
