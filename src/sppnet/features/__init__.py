@@ -1,0 +1,1 @@
+"""From images to feature maps: the working scale, views, caching and patches of maps."""

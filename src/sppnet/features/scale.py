@@ -1,0 +1,57 @@
+"""The working scale: how far each image is resized before the backbone sees it."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from sppnet.data import LabelledImage
+
+MOST_PIXELS = 2048 * 2048  # of one view; bounds the backbone's memory
+_SMALL_SHARE = 0.15  # the quantile of object sizes that counts as small
+_STEPS_PER_OCTAVE = 6  # a coarse ladder, so that editing a few labels keeps the cached maps
+_MOST_ZOOM = 4.0
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Either every image gets about the same area, or every image gets the same zoom."""
+
+    side: float  # the geometric mean of a typical image's working width and height
+    fixed_zoom: float | None = None
+
+    def zoom(self, size: tuple[int, int]) -> float:
+        side = math.sqrt(size[0] * size[1])
+        return min(self.fixed_zoom or self.side / side, math.sqrt(MOST_PIXELS) / side)
+
+
+def choose_scale(images: Sequence[LabelledImage], small_object: float, least_side: float) -> Scale:
+    """The scale at which the set's small objects measure `small_object` pixels."""
+    boxes = np.concatenate([image.boxes[~image.ignored] for image in images])
+    labels = np.concatenate([image.labels[~image.ignored] for image in images])
+    sides = np.concatenate([[math.sqrt(i.width * i.height)] * (~i.ignored).sum() for i in images])
+    extents = boxes[:, 2:] - boxes[:, :2]
+    # A long thin object is as hard to see as its thickness suggests.
+    sizes = np.minimum(np.sqrt(extents.prod(1)), 2 * extents.min(1))
+    counts = np.bincount(labels)[labels]
+    weights = 1 / np.maximum(counts, 10)  # classes count equally, unless barely present
+
+    small = np.quantile(sizes / sides, _SMALL_SHARE, weights=weights, method="inverted_cdf")
+    typical = float(np.median(sides))
+    side = max(least_side, min(small_object / small, _MOST_ZOOM * typical))
+    # Crops from one camera or microscope keep their objects' size whatever their own.
+    if _spread(sizes, labels) < 0.7 * _spread(sizes / sides, labels) - 0.05 and side > least_side:
+        return Scale(_on_ladder(side), _on_ladder(side / typical))
+    return Scale(_on_ladder(side))
+
+
+def _spread(sizes: np.ndarray, labels: np.ndarray) -> float:
+    """The standard deviation of log size within classes."""
+    logs = np.log(sizes)
+    means = np.bincount(labels, logs) / np.bincount(labels).clip(1)
+    return float((logs - means[labels]).std())
+
+
+def _on_ladder(value: float) -> float:
+    return 2 ** (round(math.log2(value) * _STEPS_PER_OCTAVE) / _STEPS_PER_OCTAVE)

@@ -1,0 +1,1 @@
+"""The heads that read feature maps, their losses, and the training loop."""

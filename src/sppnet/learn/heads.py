@@ -1,0 +1,70 @@
+"""The default detector's trainable part: the dense head proposes, the pyramid head verifies."""
+
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor, nn
+from torchvision.ops import nms
+
+from sppnet.features.patches import Layout, Patches
+from sppnet.learn.dense import DenseHead
+from sppnet.learn.neck import Neck
+from sppnet.learn.pyramid import PyramidHead
+
+_LEAST_PROPOSAL_SCORE = 0.02
+_PROPOSAL_OVERLAP = 0.8
+_WINDOWS_AT_ONCE = 512
+_PYRAMID_SHARE = 0.6  # its weight in the geometric mean of the two heads' scores
+
+
+@dataclass(frozen=True)
+class HeadShape:
+    width: int = 64
+    fine_width: int = 48
+    hidden: int = 128
+    dropout: float = 0.3
+    refinements: int = 2  # passes of the pyramid head over its own boxes
+
+
+class DetectionHeads(nn.Module):
+    def __init__(self, layout: Layout, classes: int, shape: HeadShape) -> None:
+        super().__init__()
+        self.layout, self.shape = layout, shape
+        self.neck = Neck(layout, shape.width, shape.fine_width, shape.dropout)
+        self.dense = DenseHead(shape.width, classes)
+        self.pyramid = PyramidHead(shape.width, shape.fine_width, shape.hidden, classes)
+
+    def calibrate(self, sample: list[list[Tensor]], typical_size: float) -> None:
+        """Before training: fit to some views' maps and to an object's usual size in cells."""
+        for projection, maps in zip(self.neck.projections, zip(*sample, strict=True), strict=True):
+            projection.calibrate(maps)
+        self.dense.typical_size.fill_(typical_size)
+
+    @torch.no_grad()
+    def detect(self, patch: Patches) -> tuple[Tensor, Tensor]:
+        """Candidate boxes (K, 4), in cells, and their scores (K, classes) for a single patch."""
+        with mixed_precision(patch):
+            coarse, fine = self.neck(patch)
+            logits, boxes = self.dense(coarse, patch.turns)
+            scores, boxes = logits[0].sigmoid(), boxes[0]
+            best = scores.amax(1)
+            likely = (best >= _LEAST_PROPOSAL_SCORE).nonzero()[:, 0]
+            proposals = likely[nms(boxes[likely], best[likely], _PROPOSAL_OVERLAP)]
+            scores, boxes = scores[proposals], boxes[proposals]
+            for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
+                some = slice(start, start + _WINDOWS_AT_ONCE)
+                for _ in range(self.shape.refinements):
+                    logits, refined = self.pyramid(coarse, fine, boxes[None, some], patch.turns)
+                    boxes[some] = refined[0]
+                scores[some] = (
+                    scores[some] ** (1 - _PYRAMID_SHARE) * logits[0].sigmoid() ** _PYRAMID_SHARE
+                )
+        return boxes, scores
+
+
+def mixed_precision(patches: Patches) -> torch.autocast:
+    """Products run in the patches' dtype; weights and boxes stay float32."""
+    inside = patches.inside
+    return torch.autocast(
+        inside.device.type, torch.bfloat16, enabled=inside.dtype == torch.bfloat16
+    )

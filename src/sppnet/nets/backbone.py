@@ -1,0 +1,84 @@
+"""Frozen networks that turn pixels into feature maps with known grids."""
+
+import hashlib
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import torch
+from torch import Tensor, nn
+
+from sppnet.errors import InputError
+from sppnet.geometry.grid import Grid
+from sppnet.nets.devices import working_dtype
+from sppnet.nets.pretrained import Network
+from sppnet.nets.tracing import fold_norms, grids_by_width, trace
+
+
+@dataclass(frozen=True)
+class Level:
+    """One of a backbone's maps."""
+
+    channels: int
+    grid: Grid
+
+
+class Backbone:
+    """One network or several, side by side; their maps are listed one after another."""
+
+    def __init__(self, networks: Sequence[Network], device: torch.device) -> None:
+        self.networks = tuple(networks)
+        self.device = device
+        self.dtype = working_dtype(device)
+        self.levels: list[Level] = []
+        self._modules = []
+        for network in networks:
+            module, levels = _prepared(network)
+            self._modules.append(module.to(device, self.dtype, memory_format=torch.channels_last))
+            self.levels += levels
+        # Inputs have sides that are multiples of this.
+        self.multiple = math.lcm(*(int(level.grid.stride) for level in self.levels))
+
+    @property
+    def name(self) -> str:
+        return "+".join(network.name for network in self.networks)
+
+    @cached_property
+    def digest(self) -> str:
+        """Differs whenever the maps would."""
+        parts = [network.digest() for network in self.networks]
+        return hashlib.sha256(repr((parts, self.dtype)).encode()).hexdigest()
+
+    @torch.no_grad()
+    def __call__(self, pixels: Tensor) -> list[Tensor]:
+        """(N, H, W, 3) bytes in; a channels-last (N, C, H / stride, W / stride) for each level."""
+        pixels = pixels.to(self.device)
+        maps = []
+        for network, module in zip(self.networks, self._modules, strict=True):
+            # Whole rows of statistics: a last axis of three defeats vectorisation.
+            mean, std = torch.tensor([network.mean, network.std], device=self.device).repeat(
+                1, pixels.shape[2]
+            )
+            rows = torch.addcmul(-mean / std, pixels.flatten(2), 1 / (255 * std)).to(self.dtype)
+            maps += module(rows.view(pixels.shape).permute(0, 3, 1, 2))
+        return [level.contiguous(memory_format=torch.channels_last) for level in maps]
+
+
+def _prepared(network: Network) -> tuple[nn.Module, list[Level]]:
+    module = network.build()
+    strides = module.feature_info.reduction()
+    height, width = 2 * max(strides), 3 * max(strides)
+    unusable = InputError(f"backbone {network.name}: it does not map images of any size")
+    try:
+        maps, calls = trace(module, torch.zeros(1, 3, height, width))
+    except (RuntimeError, AssertionError) as error:
+        raise unusable from error
+    if [level.shape[2:] for level in maps] != [(height // s, width // s) for s in strides]:
+        raise unusable
+    grids = grids_by_width(calls, width)
+    fold_norms(module, calls)
+    return module, [
+        Level(level.shape[1], grids.get(level.shape[3], Grid(stride, stride / 2)))
+        for level, stride in zip(maps, strides, strict=True)
+    ]

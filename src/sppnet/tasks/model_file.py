@@ -1,0 +1,55 @@
+"""The model file: tensors and a JSON description, in one safetensors file."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+from torch import Tensor
+
+from sppnet.errors import InputError
+from sppnet.files import replacing
+
+FORMAT_VERSION = 1
+
+Parts = Mapping[str, Mapping[str, Tensor]]  # such as "heads", each a state dict
+
+
+def write_model(path: str | os.PathLike[str], description: dict[str, Any], parts: Parts) -> None:
+    tensors = {
+        f"{part}/{name}": tensor.cpu().contiguous()
+        for part, state in parts.items()
+        for name, tensor in state.items()
+    }
+    metadata = {"sppnet": json.dumps({"format_version": FORMAT_VERSION, **description})}
+    with replacing(path) as scratch:
+        scratch.write_bytes(save(tensors, metadata))
+
+
+@contextmanager
+def read_model(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], Parts]]:
+    """Yield the description and the parts; if the block cannot use them, the file is named."""
+    if not Path(path).is_file():
+        raise InputError(f"{path}: {'is a folder' if Path(path).is_dir() else 'no such file'}")
+    try:
+        with safe_open(path, "pt") as file:
+            if "sppnet" not in (file.metadata() or {}):
+                raise InputError("not an sppnet model")
+            description = json.loads(file.metadata()["sppnet"])
+            if (version := description["format_version"]) != FORMAT_VERSION:
+                raise InputError(f"model format {version} needs a newer sppnet")
+            parts: dict[str, dict[str, Tensor]] = {}
+            for key in file.keys():  # noqa: SIM118
+                part, name = key.split("/")
+                # A copy, so that the model outlives changes to the file.
+                parts.setdefault(part, {})[name] = file.get_tensor(key).clone()
+        yield description, parts
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
+        cause = str(error).splitlines()[0]
+        raise InputError(f"{path}: damaged, or not an sppnet model ({cause})") from error
