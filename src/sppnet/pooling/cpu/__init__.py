@@ -21,8 +21,9 @@ from sppnet.pooling.cpu.tiles import STAGING
 from sppnet.pooling.levels import count_bins, find_sources, lay_out
 from sppnet.pooling.options import sum_dtype
 
-_COST_PER_THREAD = 30_000  # vector operations that make it worth waking a thread
-_LARGE = 2**25  # bytes: beyond the caches, and always fresh pages from the system
+_COST_PER_THREAD = 10_000  # vector operations that make it worth waking a thread
+_BEYOND_CACHE = 2**25  # bytes
+_WORTH_HUGE_PAGES = 2**22  # bytes
 
 
 def supports(dtype: torch.dtype) -> bool:
@@ -42,12 +43,16 @@ def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
     _, channels, _, width = shape = tuple(maps.shape)
     is_max, tracks = bins.mode == "max", winners.numel() > 0
     plan, cells = (_kept_plan if bins.reused else _plan)(bins, torch.get_num_threads())
-    is_large = pooled.nbytes >= _LARGE
-    if is_large:
-        _ask_for_huge_pages(pooled, winners)
+    stream = pooled.nbytes >= _BEYOND_CACHE and channels % LANES == 0
+    _ask_for_huge_pages(pooled)
+    _ask_for_huge_pages(winners)
     arguments = (
         *(memory_of(maps), shape, maps.stride(), *plan),
-        *(memory_of(pooled), memory_of(winners), is_large and channels % LANES == 0),
+        *(
+            memory_of(pooled),
+            memory_of(winners),
+            stream and pooled.data_ptr() % 64 == winners.data_ptr() % 64 == 0,
+        ),
     )
     line = 0 if is_max else min(cells, width)
     vectors = STAGING + (plan.bins + cells + line) * (1 + tracks)
@@ -57,8 +62,7 @@ def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
 def unpool(grad: Tensor, winners: Tensor, bins: Bins, gradient: Tensor) -> None:
     windows, count, _ = grad.shape
     images, _, height, width = shape = tuple(gradient.shape)
-    if gradient.nbytes >= _LARGE:
-        _ask_for_huge_pages(gradient)
+    _ask_for_huge_pages(gradient)
     arguments = (
         *(memory_of(grad), memory_of(winners), shape, bins.spans, find_edges(bins)),
         *(_level_table(bins.sides, False), count, _by_image(bins), memory_of(gradient)),
@@ -89,8 +93,9 @@ def _launch(kernel: Any, arguments: tuple, vectors: int, maps: Tensor, cost: int
     blocks = -(-maps.shape[1] // LANES)
     shares = max(1, min(torch.get_num_threads(), cost * blocks // _COST_PER_THREAD))
     dtype = sum_dtype(maps.dtype)
-    scratch = torch.empty(shares, vectors * LANES, dtype=dtype, device="cpu").numpy()  # aligned
-    run_shares(lambda share: kernel(share, shares, scratch[share], *arguments), shares)
+    scratch = torch.empty(shares, vectors * LANES, dtype=dtype, device="cpu")  # 64-byte aligned
+    _ask_for_huge_pages(scratch)
+    run_shares(kernel, shares, (scratch.numpy(), *arguments))
 
 
 @lru_cache(maxsize=64)
@@ -102,11 +107,9 @@ def _level_table(sides: tuple[int, ...], nested: bool) -> np.ndarray:
     return np.array(rows, np.int64)
 
 
-def _ask_for_huge_pages(*tensors: Tensor) -> None:
+def _ask_for_huge_pages(tensor: Tensor) -> None:
     """Faulting in a large output 4 KB at a time takes ten times as long as pooling into it."""
-    if hasattr(mmap, "MADV_HUGEPAGE"):
-        for tensor in tensors:
-            skip = -tensor.data_ptr() % mmap.PAGESIZE
-            start, size = tensor.data_ptr() + skip, max(0, tensor.nbytes - skip)
-            advice = ctypes.c_void_p(start), ctypes.c_size_t(size), mmap.MADV_HUGEPAGE
-            ctypes.CDLL(None).madvise(*advice)
+    if tensor.nbytes >= _WORTH_HUGE_PAGES and hasattr(mmap, "MADV_HUGEPAGE"):
+        skip = -tensor.data_ptr() % mmap.PAGESIZE
+        start, size = ctypes.c_void_p(tensor.data_ptr() + skip), tensor.nbytes - skip
+        ctypes.CDLL(None).madvise(start, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)

@@ -13,6 +13,7 @@ from sppnet.pooling.cpu.lanes import LANES, Pointer, get, on_stack, pointer_to, 
 from sppnet.pooling.cpu.means import spread_mean
 from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
 from sppnet.pooling.cpu.strips import level_at
+from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import Tile, area_of, count_tiles, nth_tile
 from sppnet.pooling.jit import kernel, subroutine
 
@@ -33,7 +34,7 @@ def _spread_max(holders: Pointer, grads: Pointer, first: int, area: int, cells: 
 def backward_kernel(is_max: bool) -> Any:
     def unpool_share(
         share: int,
-        shares: int,
+        team: Team,
         scratch: np.ndarray,
         grad: Memory,
         winners: Memory,
@@ -45,8 +46,10 @@ def backward_kernel(is_max: bool) -> Any:
         order: np.ndarray,
         gradient: Memory,
     ) -> None:
+        if share == ALL_SHARES:
+            return hand_out(team)
         images, channels, height, width = shape
-        grads, holders = pointer_to(scratch), on_stack(np.int32, LANES)
+        grads, holders = pointer_to(scratch[share]), on_stack(np.int32, LANES)
         cells = skip(grads, bins)
         whole = Tile(np.intp(0), np.intp(0), width, height)
         task = end = 0
@@ -59,7 +62,7 @@ def backward_kernel(is_max: bool) -> Any:
                 area, corner = area_of(tile), tile.y0 * width + tile.x0
                 for channel in range(0, channels, LANES):
                     task += 1
-                    if task % shares != share:
+                    if task % team.shares != share:
                         continue
                     count = min(LANES, channels - channel)
                     for cell in range(area + tile.x1 - tile.x0):

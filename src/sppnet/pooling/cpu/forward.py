@@ -13,6 +13,7 @@ from sppnet.pooling.cpu.maxima import build_planes, look_up_max, merge_max, scan
 from sppnet.pooling.cpu.means import merge_mean, scan_mean
 from sppnet.pooling.cpu.memory import Memory, fence, prefetch, write
 from sppnet.pooling.cpu.strips import SOURCE, level_at
+from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import STAGING, Tile, count_tiles, load_tile, nth_tile
 from sppnet.pooling.jit import kernel
 
@@ -23,7 +24,7 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
 
     def pool_share(
         share: int,
-        shares: int,
+        team: Team,
         scratch: np.ndarray,
         maps: Memory,
         shape: tuple[int, ...],
@@ -38,15 +39,17 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
         winners: Memory,
         stream: bool,
     ) -> None:
+        if share == ALL_SHARES:
+            return hand_out(team)
         channels, width = shape[1], shape[3]
-        floats = pointer_to(scratch)
+        floats = pointer_to(scratch[share])
         if is_max:
             totals = as_keys(skip(floats, STAGING), tracks)
             nothing = lowest(totals)
         else:
             totals, nothing = skip(floats, STAGING), zeros(floats)
         cells = skip(totals, bins)
-        cost_per_share, spent = cost * -(-channels // LANES) // shares + 1, 0
+        cost_per_share, spent = cost * -(-channels // LANES) // team.shares + 1, 0
         for job in jobs:
             frame = Tile(job[X0], job[Y0], job[X1], job[Y1])
             tiles = count_tiles(frame, job[TILE_CELLS])

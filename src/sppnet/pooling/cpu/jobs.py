@@ -8,7 +8,7 @@ from sppnet.pooling.jit import kernel, subroutine
 
 SMALL_TILE = 2048  # cells; a lone window streams through tiles that stay in a core's own cache
 LARGE_TILE = 2**17  # cells in all planes; this is what bounds the scratch memory
-MAX_PLANES = 4
+MAX_PLANES = 3  # a fourth would push the others out of the cache
 FIRST, END, TILE_CELLS, PLANES, COST = range(Y1 + 1, Y1 + 6)  # a job starts as a span does
 
 
