@@ -1,8 +1,9 @@
 """The levels of a pyramid, and where each one's strips and bins are stored."""
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import NamedTuple
+
+import numpy as np
 
 Levels = Sequence[int | tuple[int, int]]
 
@@ -40,7 +41,11 @@ def level_sides(levels: Levels) -> list[int]:
 
 
 def _is_side(side: object) -> bool:
-    return (type(side) is int or isinstance(side, Integral)) and 1 <= int(side) <= MAX_SIDE
+    return (
+        isinstance(side, (int, np.integer))
+        and type(side) is not bool
+        and 1 <= int(side) <= MAX_SIDE
+    )
 
 
 def count_bins(sides: Sequence[int]) -> int:

@@ -11,6 +11,8 @@ from types import FunctionType
 import triton
 import triton.language as tl
 
+_SIZES = ["listed", "bins", "height", "width"]  # a new value is not worth a new compilation
+
 
 @triton.jit
 def _locate(table, listed, bins, channels, CHANNELS: tl.constexpr):
@@ -48,7 +50,7 @@ def _weights(start, stop, cells, SUM: tl.constexpr):
     return (overlap * (1 / (stop - start))).to(SUM)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=_SIZES)
 def pool_bins(
     maps, pooled, winners, spans, table, listed, bins, channels, height, width,
     image_stride, channel_stride, y_stride, x_stride,
@@ -100,7 +102,7 @@ def pool_bins(
     tl.store(pooled + offsets, result, real)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=_SIZES[:2])
 def merge_maxima(pooled, table, listed, bins, channels, SUM: tl.constexpr, CHANNELS: tl.constexpr):
     """Make a bin from finer ones. Table: place, first finer bin, their row length, down, across."""
     _, entry, channel, offsets = _locate(table, listed, bins, channels, CHANNELS)
@@ -117,7 +119,7 @@ def merge_maxima(pooled, table, listed, bins, channels, SUM: tl.constexpr, CHANN
     tl.store(pooled + offsets, best, real)
 
 
-@triton.jit
+@triton.jit(do_not_specialize=_SIZES)
 def unpool_bins(
     sums, grad, winners, spans, table, listed, bins, channels, height, width,
     MAX: tl.constexpr, RULE: tl.constexpr, FRACTIONAL: tl.constexpr,
