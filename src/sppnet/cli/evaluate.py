@@ -31,7 +31,8 @@ def evaluate(model_path: Path, data: Path, split: str | None, as_json: bool, dev
     from sppnet.data import read_labels
 
     labels = read_labels(data, split=split, purpose="eval")
-    scores = sppnet.load(model_path, device=device).evaluate(labels, progress=True)
+    model = sppnet.load(model_path, device=device)
+    scores = model.evaluate(labels, progress=sys.stderr.isatty())
     for note in labels.notes:
         click.echo(note, err=True)
     with text_output(None) as stream:

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 import click
 
@@ -41,23 +41,26 @@ def check_folder(folder: Path) -> None:
 
 
 @contextmanager
-def text_output(path: Path | None) -> Iterator[TextIO]:
+def writing(name: Path | str) -> Iterator[None]:
+    """Name the file in errors that come without one, as that of a full disk does."""
+    try:
+        yield
+    except OSError as error:
+        if error.errno and not error.filename:
+            error.filename = str(name)
+        raise
+
+
+@contextmanager
+def text_output(path: Path | None) -> Iterator[IO[str]]:
     """UTF-8 text to standard output, or to a file that appears only once it is complete."""
-    # A file name that isn't valid Unicode comes out as an escape, which JSON reads back.
-    encoding, errors = "utf-8", "backslashreplace"
-    if path is None:
-        with click.open_file("-", "w", encoding, errors) as stream:
-            yield stream  # type: ignore[misc]
+    with writing(path or "standard output"), ExitStack() as stack:
+        if path and not _is_stream(path):
+            path = stack.enter_context(replacing(path.resolve()))
+        # A file name that isn't valid Unicode comes out as an escape, which JSON reads back.
+        with click.open_file(path or "-", "w", "utf-8", "backslashreplace") as stream:
+            yield stream
             stream.flush()
-    elif _is_stream(path):
-        with path.open("w", encoding=encoding, errors=errors) as stream:
-            yield stream
-    else:
-        with (
-            replacing(path.resolve()) as scratch,
-            scratch.open("w", encoding=encoding, errors=errors) as stream,
-        ):
-            yield stream
 
 
 def drawing_paths(images: Sequence[Path], folder: Path) -> list[Path]:

@@ -103,6 +103,7 @@ class _Run:
         """Each readable image's place in `paths`, and what was found in it."""
         from tqdm import tqdm
 
+        from sppnet.cli.outputs import writing
         from sppnet.files import replacing
 
         for index, path in enumerate(tqdm(self.paths, unit="image", leave=False, disable=None)):
@@ -117,7 +118,7 @@ class _Run:
             confident = found.above(self.shown)
             self.counts.update(confident.counts())
             if self.drawings:
-                with replacing(self.drawings[index]) as scratch:
+                with writing(self.drawings[index]), replacing(self.drawings[index]) as scratch:
                     confident.draw().save(scratch, "JPEG", quality=92, subsampling=0)
             yield index, found
 

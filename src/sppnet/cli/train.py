@@ -27,7 +27,7 @@ from sppnet.errors import InputError
     "--val",
     metavar="DATA",
     type=options.PATH,
-    help="Labels for choosing the threshold and estimating AP.  [default: part of DATA]",
+    help="Labelled images to score the finished model on.",
 )
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For all randomness.")
 @click.option("--no-cache", is_flag=True, help="Neither reuse nor keep feature maps on disk.")
@@ -49,7 +49,7 @@ def train(
     DATA is a folder or a label file in COCO, VOC or YOLO format. Its test and validation splits
     are never learnt from.
     """
-    from sppnet.cli.outputs import check_output
+    from sppnet.cli.outputs import check_output, writing
     from sppnet.data import read_labels
 
     check_output(output, [data, val, Path(backbone) if backbone else None])
@@ -68,6 +68,7 @@ def train(
         device=device,
         progress=True,
     )
-    model.save(output)
+    with writing(output):
+        model.save(output)
     click.echo(model.summary)
     click.echo(f"Saved the model to {click.format_filename(output)}")

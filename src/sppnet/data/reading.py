@@ -21,7 +21,7 @@ def read_labels(
     """Read COCO, VOC or YOLO labels from a label file or a folder.
 
     Unless `split` names one, `purpose` picks it: "train" takes the training split and never a
-    held-out image, "eval" the test split or else the validation split, and "val", for tuning,
+    held-out image, "eval" the test split or else the validation split, and "val"
     only the validation split. Every image returned has been checked to decode.
     """
     path = Path(path)

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from sppnet.data.results import Detections
 from sppnet.data.sources import head
 
 
-def write_json_lines(stream: TextIO, results: Iterable[tuple[str, Detections]]) -> None:
+def write_json_lines(stream: IO[str], results: Iterable[tuple[str, Detections]]) -> None:
     """One line for each (image name, detections)."""
     for name, found in results:
         detections = [
@@ -25,7 +25,7 @@ def write_json_lines(stream: TextIO, results: Iterable[tuple[str, Detections]]) 
 
 
 def write_coco_results(
-    stream: TextIO, results: Iterable[tuple[Id, Detections]], class_ids: Mapping[str, Id]
+    stream: IO[str], results: Iterable[tuple[Id, Detections]], class_ids: Mapping[str, Id]
 ) -> None:
     """The list that pycocotools scores, from (image id, detections).
 

@@ -41,7 +41,7 @@ def find(path: Path, files: Sequence[Path]) -> list[Source]:
 def _is_coco(file: Path) -> bool:
     """Judged without parsing, so that a damaged file is reported and not quietly passed over."""
     opening = head(file).removeprefix(codecs.BOM_UTF8).lstrip()
-    if not opening.startswith(b"{") or file.name.startswith("captions_"):
+    if opening.startswith(b"[") or file.name.startswith("captions_"):
         return False
     return bool(_COCO_LIST.search(opening) or _COCO_LIST.search(file.read_bytes()))
 
