@@ -11,6 +11,7 @@ from sppnet.pooling.rules import adaptive, check_rule_fits, rule_for
 from sppnet.pooling.windows import clip_windows
 
 IMAGE, X0, Y0, X1, Y1 = range(5)
+_MOST_KEPT = 1024  # images in a batch whose plan is small enough to keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,7 +22,7 @@ class Bins:
     sides: tuple[int, ...]
     mode: str
     rule: Callable
-    reused: bool  # whether later calls get this same object, so that work on it is worth keeping
+    reused: bool  # whether later calls get this same object, and work on it should be kept
 
     @property
     def nested(self) -> bool:
@@ -36,7 +37,7 @@ def map_bins(shape: tuple[int, ...], sides: tuple[int, ...], mode: str, rule: st
         check_rule_fits(rule, shape[2 + place % 2], n)
     spans = np.array([[0, 0, 0, width, height]], np.float64).repeat(images, 0)
     spans[:, IMAGE] = np.arange(images)
-    return Bins(spans, sides, mode, rule_for(mode, rule), reused=True)
+    return Bins(spans, sides, mode, rule_for(mode, rule), reused=images <= _MOST_KEPT)
 
 
 def window_bins(

@@ -48,13 +48,17 @@ def _is_side(side: object) -> bool:
     )
 
 
+def pair_up(sides: Sequence[int]) -> tuple[tuple[int, int], ...]:
+    return tuple(zip(sides[::2], sides[1::2], strict=True))
+
+
 def count_bins(sides: Sequence[int]) -> int:
-    return sum([sides[i] * sides[i + 1] for i in range(0, len(sides), 2)])
+    return sum([rows * columns for rows, columns in pair_up(sides)])
 
 
 def lay_out(sides: Sequence[int]) -> list[Level]:
     levels, strips, bins = [], 0, 0
-    for rows, columns in zip(sides[::2], sides[1::2], strict=True):
+    for rows, columns in pair_up(sides):
         levels.append(Level(rows, columns, strips, strips + rows, bins))
         strips += rows + columns
         bins += rows * columns

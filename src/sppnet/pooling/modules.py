@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from sppnet.pooling.functional import pyramid_pool, window_pool
-from sppnet.pooling.levels import Levels, count_bins, level_sides
+from sppnet.pooling.levels import Levels, count_bins, level_sides, pair_up
 from sppnet.pooling.options import check_options
 
 
@@ -15,7 +15,7 @@ class _Pyramid(nn.Module):
         super().__init__()
         sides = level_sides(levels)
         check_options(mode, rule)
-        self.levels = tuple(zip(sides[::2], sides[1::2], strict=True))
+        self.levels = pair_up(sides)
         self.mode = mode
         self.rule = rule
         self.bins = count_bins(sides)

@@ -5,7 +5,7 @@ They are registered by hand because `torch.library.custom_op` imports the whole 
 first call, which takes more than a second.
 """
 
-from functools import cache
+from functools import cache, lru_cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
@@ -15,8 +15,8 @@ import torch
 from torch import Tensor
 
 from sppnet.pooling.bins import Bins, map_bins, window_bins
-from sppnet.pooling.levels import count_bins
-from sppnet.pooling.options import MAX_CELLS, check_tensors
+from sppnet.pooling.levels import count_bins, level_sides, pair_up
+from sppnet.pooling.options import MAX_CELLS, check_options, check_tensors, check_windows
 from sppnet.pooling.windows import clip_windows
 
 _library = torch.library.Library("sppnet", "DEF")
@@ -46,6 +46,13 @@ def backend_for(device: torch.device, dtype: torch.dtype) -> Any:
     return import_module("sppnet.pooling.plain")
 
 
+@lru_cache(maxsize=64)
+def _checked_sides(sides: tuple[int, ...], mode: str, rule: str) -> tuple[int, ...]:
+    """A saved graph calls the operators without passing through the public functions."""
+    check_options(mode, rule)
+    return tuple(level_sides(pair_up(sides)))
+
+
 def _bins(
     shape: tuple[int, ...],
     windows: Tensor | None,
@@ -54,11 +61,12 @@ def _bins(
     mode: str,
     rule: str,
 ) -> Bins:
+    checked = _checked_sides(tuple(sides), mode, rule)
     if shape[2] * shape[3] > MAX_CELLS:
         raise ValueError(f"a {shape[2]}x{shape[3]} map is over the limit of {MAX_CELLS} cells")
     if windows is None:
-        return map_bins(shape, tuple(sides), mode, rule)
-    return window_bins(shape, windows, index, tuple(sides), mode)
+        return map_bins(shape, checked, mode, rule)
+    return window_bins(shape, windows, index, checked, mode)
 
 
 def _new_pooled(
@@ -94,17 +102,20 @@ def _new_gradient(grad: Tensor, winners: Tensor, shape: list[int], *_: Any) -> T
 
 def _unpool(grad: Tensor, winners: Tensor, shape: list[int], *arguments: Any) -> Tensor:
     gradient = _new_gradient(grad, winners, shape)
+    check_tensors(gradient, *arguments[:2])
+    bins = _bins(tuple(shape), *arguments)
+    expected = (len(bins.spans), count_bins(bins.sides), shape[1])
+    if grad.shape != expected or (bins.mode == "max" and winners.shape != expected):
+        raise ValueError(f"grad, and the winners of max pooling, must have shape {expected}")
     if not grad.numel():
         return gradient.zero_()
-    bins = _bins(tuple(shape), *arguments)
-    if bins.mode == "max" and winners.shape != grad.shape:
-        raise ValueError("the gradient of max pooling needs the winners: pool with track=True")
     backend = backend_for(grad.device, grad.dtype)
     backend.unpool(grad.contiguous(), winners.contiguous(), bins, gradient)
     return gradient
 
 
 def _checked_index(windows: Tensor, index: Tensor, sizes: list[int]) -> Tensor:
+    check_windows(windows, index, len(sizes) // 2)
     clip_windows(windows, index, np.array(sizes, np.int64).reshape(-1, 2), outward=False)
     return index.clone()
 

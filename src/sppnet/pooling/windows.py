@@ -19,7 +19,7 @@ _FAULTS = (
 def clip_windows(
     windows: Tensor, index: Tensor | None, sizes: np.ndarray, outward: bool
 ) -> np.ndarray:
-    """(K, 5) float64 rows of image, x0, y0, x1, y1, on maps whose heights and widths are `sizes`."""
+    """(K, 5) float64 rows of image, x0, y0, x1, y1, on maps of these heights and widths."""
     boxes = _on_host(windows.float() if windows.dtype == torch.bfloat16 else windows, np.float64)
     images = np.zeros(len(boxes), np.int64) if index is None else _on_host(index, np.int64)
     spans = np.empty((len(boxes), 5))
@@ -48,9 +48,7 @@ def _clip(
     """Fill `spans`. Returns the first bad row and its fault, or row -1."""
     for k in range(len(boxes)):
         image, x0, y0, x1, y1 = images[k], boxes[k, 0], boxes[k, 1], boxes[k, 2], boxes[k, 3]
-        if not abs(x0) + abs(y0) + abs(x1) + abs(y1) < np.inf:
-            return k, 0
-        if max(-x0, -y0, x1, y1) > _MAX_COORDINATE:
+        if np.isnan(x0 + y0 + x1 + y1) or max(abs(x0), abs(y0), abs(x1), abs(y1)) > _MAX_COORDINATE:
             return k, 0
         if _is_empty(x0, y0, x1, y1):
             return k, 1

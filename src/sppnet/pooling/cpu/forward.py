@@ -73,6 +73,8 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
                         for i in range(len(levels)):
                             level, source = level_at(levels, i), levels[i, SOURCE]
                             if source >= 0:
+                                if n < tiles - 1:
+                                    continue
                                 if is_max:
                                     merge_max(level_at(levels, source), level, totals)
                                 else:

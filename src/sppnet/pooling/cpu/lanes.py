@@ -10,7 +10,9 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic, models, register_model
+from numba.extending import models, register_model
+
+from sppnet.pooling.jit import intrinsic
 
 LANES = 32
 Pointer = Any  # Numba's CPointer, which unlike an array costs one word to pass
@@ -56,7 +58,7 @@ def pointer_to(_: Any, array: Any) -> Any:
 @intrinsic
 def skip(_: Any, scratch: Any, vectors: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
-        pointer = _vector_at(builder, *args, context.get_value_type(scratch.dtype))
+        pointer = _vector_at(builder, args[0], args[1], context.get_value_type(scratch.dtype))
         return builder.bitcast(pointer, args[0].type)
 
     return scratch(scratch, types.intp), emit
@@ -74,7 +76,7 @@ def zeros(_: Any, like: Any) -> Any:
 def get(_: Any, scratch: Any, place: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
         element = context.get_value_type(scratch.dtype)
-        return builder.load(_vector_at(builder, *args, element), align=4)
+        return builder.load(_vector_at(builder, args[0], args[1], element), align=4)
 
     return Lanes(scratch.dtype)(scratch, types.intp), emit
 
@@ -82,7 +84,7 @@ def get(_: Any, scratch: Any, place: Any) -> Any:
 @intrinsic
 def put(_: Any, scratch: Any, place: Any, lanes: Any) -> Any:
     def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
-        builder.store(args[2], _vector_at(builder, *args[:2], args[2].type.element), align=4)
+        builder.store(args[2], _vector_at(builder, args[0], args[1], args[2].type.element), align=4)
 
     return types.void(scratch, types.intp, Lanes(scratch.dtype)), emit
 
@@ -105,7 +107,7 @@ def add(_: Any, first: Any, second: Any) -> Any:
 
 @intrinsic
 def on_stack(_: Any, dtype: Any, count: Any) -> Any:
-    """A constant number of scalars, of a NumPy type or a pointer's, for as long as the caller runs."""
+    """Room for a constant number of scalars, of a NumPy type or of a pointer's type."""
     if not isinstance(count, types.IntegerLiteral):
         return None
 

@@ -1,4 +1,4 @@
-"""Folding the part of a level's bins that lies in a tile into their running maxima. All are keys."""
+"""Folding the part of a level's bins that lies in a tile into their running maxima, as keys."""
 
 from typing import Any
 

@@ -13,14 +13,14 @@ import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
-from numba.extending import intrinsic
 
 from sppnet.pooling.cpu.lanes import INT32
+from sppnet.pooling.jit import intrinsic
 
 ALL_SHARES = -1
 
 # A look-up through torch's extension finds whichever OpenMP library torch is linked to.
-_gomp_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", None)
+_gomp_parallel = getattr(ctypes.CDLL(torch._C.__file__), "GOMP_parallel", 0)
 _launcher = ctypes.cast(_gomp_parallel, ctypes.c_void_p).value or 0
 
 

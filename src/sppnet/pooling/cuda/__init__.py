@@ -16,7 +16,7 @@ from sppnet.pooling.options import sum_dtype
 
 _LARGEST_COPY = 2**28  # bytes of maps that may be copied to channels-last
 _SUMS = {torch.float32: tl.float32, torch.float64: tl.float64}
-TUNE = {}
+TUNE: dict = {}
 
 
 def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
