@@ -60,7 +60,16 @@ def test_bad_options(options, message):
 
 @pytest.mark.parametrize(
     "maps",
-    [MAPS[0], MAPS[:, :, :0], MAPS.long(), MAPS.numpy(), [], [MAPS], [MAPS[0], MAPS[1, :2]]],
+    [
+        MAPS[0],
+        MAPS[:, :, :0],
+        MAPS.long(),
+        MAPS.to_sparse(),
+        MAPS.numpy(),
+        [],
+        [MAPS],
+        [MAPS[0], MAPS[1, :2]],
+    ],
 )
 def test_bad_maps(maps):
     with pytest.raises(ValueError, match="maps"):

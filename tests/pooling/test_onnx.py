@@ -26,6 +26,7 @@ def check_export(model, sizes, random_windows):
 
     def inputs(images, height, width, count):
         maps = torch.randn(images, 3, height, width) - 3
+        maps[0, 1, height // 2, width // 2], maps[0, 2] = torch.nan, -torch.inf
         return maps, random_windows(count, height, width), torch.randint(images, (count,))
 
     shapes = {0: FREE, 2: FREE, 3: FREE}, {0: FREE}, {0: FREE}
@@ -41,7 +42,9 @@ def check_export(model, sizes, random_windows):
         outputs = session.run(
             None, {given.name: feed[given.name] for given in session.get_inputs()}
         )
-        assert_close([torch.from_numpy(output) for output in outputs], model(*tensors))
+        assert_close(
+            [torch.from_numpy(output) for output in outputs], model(*tensors), equal_nan=True
+        )
 
 
 def test_one_graph_serves_every_size_and_window_count(random_windows):

@@ -24,6 +24,8 @@ def check_tensors(maps: Tensor, windows: Tensor | None, index: Tensor | None) ->
     shape = maps.shape
     if len(shape) != 4 or shape[2] == 0 or shape[3] == 0:
         raise ValueError(f"maps must be (N, C, H, W) with H, W >= 1, not {tuple(shape)}")
+    if maps.layout != torch.strided:
+        raise ValueError(f"maps must be dense, not {maps.layout}")
     if maps.dtype not in DTYPES:
         raise ValueError(f"maps must be float32, float64, bfloat16 or float16, not {maps.dtype}")
     if windows is not None:

@@ -27,18 +27,20 @@ def reduce(
     """Every bin's value and, for max, its winning cell, with no branch on sizes or values."""
     _, channels, height, width = maps.shape
     cells = maps.permute(0, 2, 3, 1).reshape(-1, channels)
+    cells = torch.cat([cells.new_zeros(1, channels), cells])
+    starts = 1 + images[:, None, None] * (height * width)
     values, winners = [], []
     for level in lay_out(sides):
         places, weights = _cover(edges, level, height, width, maps)  # (K, bins, cover)
-        gathered = torch.embedding(cells, places + images[:, None, None] * (height * width))
         if mode == "max":
+            gathered = torch.embedding(cells, starts + places)
             best, where = gathered.max(dim=2)
-            values.append(best)
+            # ONNX leaves the maximum of NaN to each runtime.
+            values.append(best.masked_fill(gathered.isnan().any(dim=2), torch.nan))
             winners.append(places.gather(2, where))
-        else:
-            weights = weights[..., None]
-            # A spare place repeats a real cell, and 0 * inf would be NaN.
-            values.append(torch.where(weights > 0, gathered * weights, 0).sum(dim=2))
+        else:  # spare places read the row of zeros, because 0 * inf would be NaN
+            gathered = torch.embedding(cells, (starts + places) * (weights > 0))
+            values.append((gathered * weights[..., None]).sum(dim=2))
     return torch.cat(values, dim=1).to(maps.dtype), torch.cat(winners, dim=1) if winners else None
 
 

@@ -16,7 +16,6 @@ from sppnet.pooling.options import sum_dtype
 
 _LARGEST_COPY = 2**28  # bytes of maps that may be copied to channels-last
 _SUMS = {torch.float32: tl.float32, torch.float64: tl.float64}
-TUNE: dict = {}
 
 
 def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
@@ -29,10 +28,10 @@ def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
     with torch.cuda.device_of(maps):
         _launch(pool_bins, (maps, pooled, winners), (*maps.stride(), tracks), bins, direct, count)
         if listed := merged.shape[0]:
-            block = _block(channels)
+            block, warps = _block(channels)
             merge_maxima[(windows * listed * -(-channels // block),)](
                 *(pooled, merged, listed, count, channels, _SUMS[sum_dtype(maps.dtype)], block),
-                num_warps=max(1, block // 256),
+                num_warps=warps,
             )
 
 
@@ -54,23 +53,22 @@ def _launch(
     maps, listed = tensors[0], table.shape[0]
     _, channels, height, width = maps.shape
     tasks = len(bins.spans) * listed
-    side, block, warps = 1 if bins.mode == "max" else 2, _block(channels), 0
+    side, (block, warps) = 2, _block(channels)
     if tasks * channels < 2**20 and height * width > 64:  # few bins: give each more threads
         side, block, warps = 8, 32, 4
-    if TUNE:
-        side, block, warps = TUNE["p"]
     spans = (_kept_spans if bins.reused else _spans)(bins, maps.device)
     kernel[(tasks * -(-channels // block),)](
         *(*tensors, spans, table, listed, count, channels, height, width, *extras),
         *(bins.mode == "max", device_rule(bins.rule), bins.mode == "area"),
         *(_SUMS[sum_dtype(maps.dtype)], side, block),
-        num_warps=warps or max(1, block // 256),
+        num_warps=warps,
     )
 
 
-def _block(channels: int) -> int:
-    """Starting a program takes about as long as a small bin does, so each takes many channels."""
-    return min(1024, max(32, 1 << (channels - 1).bit_length()))
+def _block(channels: int) -> tuple[int, int]:
+    """A program's channels and warps. Starting one takes as long as a small bin, so take many."""
+    block = min(1024, max(32, 1 << (channels - 1).bit_length()))
+    return block, max(1, block // 256)
 
 
 def _spans(bins: Bins, device: torch.device) -> Tensor:
