@@ -19,7 +19,7 @@ from torchvision.ops import roi_align, roi_pool
 from sppnet import pyramid_pool, window_pool
 
 LEVELS = (6, 3, 2, 1)
-RUNS = 6  # at least; the first few touch memory that the system has to find
+RUNS = 10  # at least; the first few touch memory that the system has to find
 LAYOUTS = {"contiguous": torch.contiguous_format, "channels-last": torch.channels_last}
 # windows, then the map's channels, height and width
 WINDOW_CASES = [

@@ -29,7 +29,7 @@ maps = torch.ones(1, 64, 9, 9, dtype=torch.bfloat16, requires_grad=True)
 windows = torch.tensor([[0, 0, 5, 5]] * 1000)
 for mode in ("max", "area"):
     window_pool(maps, windows, mode=mode).sum().backward()
-pyramid_pool(torch.ones(1, 1, 1, 1, dtype=torch.float64))
+pyramid_pool(maps.detach())
 """
 
 

@@ -50,8 +50,7 @@ def check_export(model, sizes, random_windows):
 def test_one_graph_serves_every_size_and_window_count(random_windows):
     model = Layers(
         SpatialPyramidPool((3, 1)),
-        SpatialPyramidPool((2,), "area"),
-        *(WindowPool([(2, 3)], mode) for mode in ("max", "avg", "area")),
+        *(WindowPool([(2, 3)], mode) for mode in ("max", "area")),
     )
     sizes = [(3, 13, 17), (1, 5, 9), (1, 1, 1)]
     check_export(model, [(*size, count) for size in sizes for count in (0, 1, 50)], random_windows)

@@ -86,11 +86,12 @@ def test_an_install_with_nowhere_to_cache(tmp_path):
     blocked = str(package / "__pycache__")
     code = """
 import sppnet, torch
-print(sppnet.__file__, sppnet.pyramid_pool(torch.arange(4.0).view(1, 1, 2, 2), levels=(1,)).item())
+maps = torch.arange(4.0).view(1, 1, 2, 2)
+print(sppnet.__file__, sppnet.pyramid_pool(maps, levels=(1,), mode="avg").item())
 """
     folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], blocked)
     output = run_python(code, PYTHONPATH=str(tmp_path), **folders)
-    assert output == [str(package / "__init__.py"), "3.0"]
+    assert output == [str(package / "__init__.py"), "1.5"]
 
 
 @pytest.mark.parametrize("mode", ["max", "area"])

@@ -9,7 +9,17 @@ from typing import Any
 import numpy as np
 
 from sppnet.pooling.bins import IMAGE
-from sppnet.pooling.cpu.lanes import LANES, Pointer, get, on_stack, pointer_to, put, skip, zeros
+from sppnet.pooling.cpu.lanes import (
+    LANES,
+    Pointer,
+    get,
+    on_stack,
+    pointer_to,
+    put,
+    scalar_places,
+    skip,
+    zeros,
+)
 from sppnet.pooling.cpu.means import spread_mean
 from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
 from sppnet.pooling.cpu.strips import level_at
@@ -38,13 +48,9 @@ def _bins_in(tile: Tile, edges: Pointer, level: Level) -> tuple[int, int]:
 
 
 @subroutine
-def _add_to_winners(grad: Pointer, holders: Pointer, first: int, area: int, cells: Pointer) -> None:
-    """Add each lane to its winner, if that is among the `area` cells from `first` on."""
+def _scatter(grad: Pointer, places: Pointer, cells: Pointer) -> None:
     for lane in range(LANES):
-        cell = min(np.uint32(holders[lane] - first), np.uint32(area))  # the rest hit a spare cell
-        holders[lane] = cell * LANES + lane
-    for lane in range(LANES):
-        cells[np.uint32(holders[lane])] += grad[lane]
+        cells[places[lane]] += grad[lane]
 
 
 @cache
@@ -66,7 +72,7 @@ def backward_kernel(is_max: bool) -> Any:
         if share == ALL_SHARES:
             return hand_out(team)
         images, channels, height, width = shape
-        grads, holders = pointer_to(scratch[share]), on_stack(np.int32, LANES)
+        grads, places = pointer_to(scratch[share]), on_stack(np.int32, LANES)
         cells = skip(grads, bins)
         whole = Tile(0, 0, width, height)
         tiles, blocks = count_tiles(whole, GRADIENT_TILE), -(-channels // LANES)
@@ -94,9 +100,10 @@ def backward_kernel(is_max: bool) -> Any:
                         prefetch(grads, grad, offset + ahead * bins * channels)
                         put(grads, 0 if is_max else place, read(grads, grad, offset, count))
                         if is_max:
-                            prefetch(holders, winners, offset + ahead * bins * channels)
-                            put(holders, 0, read(holders, winners, offset, count))
-                            _add_to_winners(grads, holders, corner, area, cells)
+                            prefetch(places, winners, offset + ahead * bins * channels)
+                            holders = read(places, winners, offset, count)
+                            put(places, 0, scalar_places(holders, corner, area))
+                            _scatter(grads, places, cells)
                     if not is_max:
                         spread_mean(cells, tile, strips, level, grads)
             for cell in range(area):

@@ -106,6 +106,22 @@ def add(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def scalar_places(_: Any, places: Any, first: Any, count: Any) -> Any:
+    """Where each lane's own place falls among the scalars of `count` vectors numbered from `first`.
+
+    Places outside them all fall in the next vector.
+    """
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        constant, limit = args[0].type, broadcast(builder, args[2])
+        vectors = builder.sub(args[0], broadcast(builder, args[1]))
+        vectors = builder.select(builder.icmp_unsigned("<", vectors, limit), vectors, limit)
+        return builder.add(builder.mul(vectors, constant(LANES)), constant(list(range(LANES))))
+
+    return places(places, types.int32, types.int32), emit
+
+
+@intrinsic
 def on_stack(_: Any, dtype: Any, count: Any) -> Any:
     """Room for a constant number of scalars, of a NumPy type or of a pointer's type."""
     if not isinstance(count, types.IntegerLiteral):
@@ -113,7 +129,9 @@ def on_stack(_: Any, dtype: Any, count: Any) -> Any:
 
     def emit(context: Any, builder: Any, *_: Any) -> Any:
         element = context.get_value_type(dtype.dtype)
-        return cgutils.alloca_once(builder, element, size=count.literal_value)
+        room = cgutils.alloca_once(builder, element, size=count.literal_value)
+        room.align = 64
+        return room
 
     return types.CPointer(dtype.dtype)(dtype, count), emit
 
