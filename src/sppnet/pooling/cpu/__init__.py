@@ -43,17 +43,12 @@ def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
     _, channels, _, width = shape = tuple(maps.shape)
     is_max, tracks = bins.mode == "max", winners.numel() > 0
     plan, cells = (_kept_plan if bins.reused else _plan)(bins, torch.get_num_threads())
-    stream = pooled.nbytes >= _BEYOND_CACHE and channels % LANES == 0
+    aligned = channels % LANES == 0 and pooled.data_ptr() % 64 == winners.data_ptr() % 64 == 0
+    stream = aligned and pooled.nbytes >= _BEYOND_CACHE
     _ask_for_huge_pages(pooled)
     _ask_for_huge_pages(winners)
-    arguments = (
-        *(memory_of(maps), shape, maps.stride(), *plan),
-        *(
-            memory_of(pooled),
-            memory_of(winners),
-            stream and pooled.data_ptr() % 64 == winners.data_ptr() % 64 == 0,
-        ),
-    )
+    outputs = memory_of(pooled), memory_of(winners), stream
+    arguments = memory_of(maps), shape, maps.stride(), *plan, *outputs
     line = 0 if is_max else min(cells, width)
     vectors = STAGING + (plan.bins + cells + line) * (1 + tracks)
     _launch(forward_kernel(is_max, tracks), arguments, vectors, maps, plan.cost)

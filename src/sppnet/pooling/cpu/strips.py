@@ -11,6 +11,7 @@ from sppnet.pooling.cpu.lanes import Pointer
 from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import Level, list_strips
 
+SOURCE = len(Level._fields)  # in a table of levels, the row of the level to merge from, or -1
 _RULES = (rules.adaptive, rules.sliding, rules.padded, rules.exact)
 _adaptive, _sliding, _padded, _exact = map(subroutine, _RULES)
 
@@ -42,9 +43,6 @@ def _cut(spans: np.ndarray, strips: np.ndarray, rule: int, edges: np.ndarray) ->
             else:
                 start, stop = _exact(start, stop, i, n)
             edges[k, strip, 0], edges[k, strip, 1] = start, stop
-
-
-SOURCE = len(Level._fields)  # in a table of levels, the row of the level to merge from, or -1
 
 
 @subroutine
