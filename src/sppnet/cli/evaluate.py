@@ -33,7 +33,7 @@ def evaluate(model_path: Path, data: Path, split: str | None, as_json: bool, dev
     labels = read_labels(data, split=split, purpose="eval")
     model = sppnet.load(model_path, device=device)
     scores = model.evaluate(labels, progress=sys.stderr.isatty())
-    for note in labels.notes:
+    for note in scores.notes:
         click.echo(note, err=True)
     with text_output(None) as stream:
         report = json.dumps(asdict(scores), ensure_ascii=False) if as_json else _table(scores)

@@ -1,6 +1,6 @@
 """Patches: regions of a backbone's maps, ready to be brought onto the heads' common grid.
 
-Shifting, zooming and flipping a patch augments training without another backbone pass.
+Shifting, zooming and mirroring a patch augments training without another backbone pass.
 """
 
 import math
@@ -11,10 +11,11 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sppnet.features.views import as_boxes
+from sppnet.features.views import TURNS, as_boxes
 from sppnet.geometry.grid import Grid
 from sppnet.nets import Level
 
+POSES = 2 * TURNS
 _WANTED_STRIDE = 16
 
 
@@ -46,7 +47,7 @@ class Frame:
     """Where a patch lies on a view's canvas."""
 
     origin: np.ndarray  # x, y of the patch's first corner, in pixels
-    step: np.ndarray  # pixels per coarse cell along x and y; negative where it is flipped
+    step: np.ndarray  # pixels per coarse cell along x and y; x is negative if it is mirrored
 
     def to_cells(self, boxes: np.ndarray) -> np.ndarray:
         return as_boxes((boxes.reshape(-1, 2, 2) - self.origin) / self.step)
@@ -70,7 +71,7 @@ class Patches:
     maps: list[Tensor]  # for each level (N, H, W, C)
     resamplings: list[Resampling]
     inside: Tensor  # (N, H, W, 1): 1 on coarse cells that lie on the canvas, else 0
-    turns: Tensor  # (N,) the turn at which each patch shows its image
+    poses: Tensor  # (N,) below POSES: the view's turn, and whether the patch mirrors its maps
 
 
 def cut(
@@ -111,7 +112,8 @@ def cut(
         (positions(a, 1) > 0) & (positions(a, 1) < canvases[:, a, None]) for a in (0, 1)
     )
     inside = tensor(down[:, :, None, None] & across[:, None, :, None])
-    return Patches(crops, resamplings, inside, torch.tensor(turns, device=device))
+    poses = np.array(turns) + TURNS * (steps[:, 0] < 0)
+    return Patches(crops, resamplings, inside, torch.from_numpy(poses).to(device))
 
 
 def whole(
@@ -125,7 +127,7 @@ def whole(
 
 
 def _interpolation(cells: np.ndarray, lengths: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For (N, K) positions on maps of these lengths: the first cell read, and (N, K, span) weights."""
+    """The first cell read and (N, K, span) weights, for (N, K) places on maps of N lengths."""
     index = (cells - 0.5).clip(0, lengths[:, None] - 1).astype(np.float32)
     first = np.floor(index.min(1))
     index -= first[:, None]

@@ -9,7 +9,7 @@ import numpy as np
 from sppnet.data import LabelledImage
 
 MOST_PIXELS = 2048 * 2048  # of one view; bounds the backbone's memory
-_SMALL_SHARE = 0.15  # the quantile of object sizes that counts as small
+_SMALL_SHARE = 0.05  # the quantile of object sizes that counts as small
 _STEPS_PER_OCTAVE = 6  # a coarse ladder, so that editing a few labels keeps the cached maps
 _MOST_ZOOM = 4.0
 
@@ -37,13 +37,13 @@ def choose_scale(images: Sequence[LabelledImage], small_object: float, least_sid
     counts = np.bincount(labels)[labels]
     weights = 1 / np.maximum(counts, 10)  # classes count equally, unless barely present
 
-    small = np.quantile(sizes / sides, _SMALL_SHARE, weights=weights, method="inverted_cdf")
-    typical = float(np.median(sides))
-    side = max(least_side, min(small_object / small, _MOST_ZOOM * typical))
     # Crops from one camera or microscope keep their objects' size whatever their own.
-    if _spread(sizes, labels) < 0.7 * _spread(sizes / sides, labels) - 0.05 and side > least_side:
-        return Scale(_on_ladder(side), _on_ladder(side / typical))
-    return Scale(_on_ladder(side))
+    fixed = _spread(sizes, labels) < 0.7 * _spread(sizes / sides, labels) - 0.05
+    typical = float(np.median(sides))
+    measured = sizes if fixed else sizes / sides * typical
+    small = float(np.quantile(measured, _SMALL_SHARE, weights=weights, method="inverted_cdf"))
+    zoom = max(least_side / typical, min(small_object / small, _MOST_ZOOM))
+    return Scale(_on_ladder(zoom * typical), _on_ladder(zoom) if fixed else None)
 
 
 def _spread(sizes: np.ndarray, labels: np.ndarray) -> float:

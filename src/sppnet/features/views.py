@@ -68,13 +68,6 @@ class View:
         return corners[..., ::-1] if self.turn & TRANSPOSED else corners
 
 
-def flipped_turn(turn: int, across: bool, down: bool) -> int:
-    """The turn of a view whose canvas is then flipped along these axes."""
-    if turn & TRANSPOSED:
-        across, down = down, across
-    return turn ^ (MIRRORED * across + UPSIDE_DOWN * down)
-
-
 def as_boxes(corners: np.ndarray) -> np.ndarray:
     """(K, 2, 2) opposite corners in either order, as (K, 4) boxes."""
     return np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32)

@@ -1,5 +1,8 @@
 """Reducing overlapping boxes to one for each object."""
 
+from collections.abc import Sequence
+from typing import NamedTuple
+
 import torch
 from torch import Tensor
 from torchvision.ops import batched_nms, box_iou
@@ -7,21 +10,38 @@ from torchvision.ops import batched_nms, box_iou
 _ROWS_AT_ONCE = 256
 
 
-def suppress(
-    boxes: Tensor, scores: Tensor, labels: Tensor, overlap: float, *, agreement: float = 1.0
-) -> tuple[Tensor, Tensor, Tensor]:
-    """Greedy suppression within each class, best first.
+class Scored(NamedTuple):
+    boxes: Tensor  # (K, 4)
+    scores: Tensor  # (K,)
+    labels: Tensor  # (K,)
 
-    Each survivor becomes the score-weighted mean of the boxes of its class whose IoU with it is
-    above `agreement`.
+
+def suppress(found: Scored, overlap: float) -> Scored:
+    """Greedy suppression within each class; the survivors come best first."""
+    kept = batched_nms(*found, overlap)
+    return Scored(*(part[kept] for part in found))
+
+
+def merge_looks(looks: Sequence[Scored], overlap: float) -> Scored:
+    """One answer from several looks at an image, best first.
+
+    An object's score is the mean of its scores, 0 in a look that missed it, and its box is the
+    score-weighted mean of its boxes.
     """
-    kept = batched_nms(boxes, scores, labels, overlap)
-    merged = boxes[kept]
-    if agreement < 1:
-        for rows in torch.arange(len(kept)).split(_ROWS_AT_ONCE):
-            agrees = (box_iou(merged[rows], boxes) > agreement) & (
-                labels[kept[rows], None] == labels
-            )
-            weights = agrees * scores.square()
-            merged[rows] = weights @ boxes / weights.sum(1, keepdim=True)
-    return merged, scores[kept], labels[kept]
+    looks = [suppress(look, overlap) for look in looks]
+    if len(looks) == 1:
+        return looks[0]
+    leaders = suppress(Scored(*map(torch.cat, zip(*looks, strict=True))), overlap)
+    boxes, totals = torch.zeros_like(leaders.boxes), torch.zeros_like(leaders.scores)
+    for look in looks:
+        for start in range(0, len(totals) if len(look.scores) else 0, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            same = box_iou(leaders.boxes[rows], look.boxes) > overlap
+            same &= leaders.labels[rows, None] == look.labels
+            scores, best = (same * look.scores).max(1)
+            boxes[rows] += scores[:, None] * look.boxes[best]
+            totals[rows] += scores
+    order = totals.argsort(descending=True, stable=True)
+    return Scored(
+        (boxes / totals[:, None])[order], totals[order] / len(looks), leaders.labels[order]
+    )

@@ -1,6 +1,7 @@
 """The default detector's trainable part: the dense head proposes, the pyramid head verifies."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -8,22 +9,24 @@ from torchvision.ops import nms
 
 from sppnet.features.patches import Layout, Patches
 from sppnet.learn.dense import DenseHead
+from sppnet.learn.layers import Projection
 from sppnet.learn.neck import Neck
 from sppnet.learn.pyramid import PyramidHead
 
-_LEAST_PROPOSAL_SCORE = 0.02
+_POSSIBLE, _LIKELY = 0.02, 0.2  # scores of the dense head
 _PROPOSAL_OVERLAP = 0.8
 _WINDOWS_AT_ONCE = 512
-_PYRAMID_SHARE = 0.6  # its weight in the geometric mean of the two heads' scores
+_PYRAMID_SHARE = 0.7  # its weight in the geometric mean of the two heads' scores
 
 
 @dataclass(frozen=True)
 class HeadShape:
     width: int = 64
-    fine_width: int = 48
-    hidden: int = 128
-    dropout: float = 0.3
+    fine_width: int = 32
+    hidden: int = 96
+    dropout: float = 0.4
     refinements: int = 2  # passes of the pyramid head over its own boxes
+    long_shots: int = 100  # proposals verified beyond the likely ones, which have no limit
 
 
 class DetectionHeads(nn.Module):
@@ -37,7 +40,7 @@ class DetectionHeads(nn.Module):
     def calibrate(self, sample: list[list[Tensor]], typical_size: float) -> None:
         """Before training: fit to some views' maps and to an object's usual size in cells."""
         for projection, maps in zip(self.neck.projections, zip(*sample, strict=True), strict=True):
-            projection.calibrate(maps)
+            cast(Projection, projection).calibrate(maps)
         self.dense.typical_size.fill_(typical_size)
 
     @torch.no_grad()
@@ -45,16 +48,17 @@ class DetectionHeads(nn.Module):
         """Candidate boxes (K, 4), in cells, and their scores (K, classes) for a single patch."""
         with mixed_precision(patch):
             coarse, fine = self.neck(patch)
-            logits, boxes = self.dense(coarse, patch.turns)
+            logits, boxes = self.dense(coarse, patch.poses)
             scores, boxes = logits[0].sigmoid(), boxes[0]
             best = scores.amax(1)
-            likely = (best >= _LEAST_PROPOSAL_SCORE).nonzero()[:, 0]
-            proposals = likely[nms(boxes[likely], best[likely], _PROPOSAL_OVERLAP)]
+            possible = (best >= _POSSIBLE).nonzero()[:, 0]
+            proposals = possible[nms(boxes[possible], best[possible], _PROPOSAL_OVERLAP)]
+            proposals = proposals[: int((best[proposals] >= _LIKELY).sum()) + self.shape.long_shots]
             scores, boxes = scores[proposals], boxes[proposals]
             for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
                 some = slice(start, start + _WINDOWS_AT_ONCE)
                 for _ in range(self.shape.refinements):
-                    logits, refined = self.pyramid(coarse, fine, boxes[None, some], patch.turns)
+                    logits, refined = self.pyramid(coarse, fine, boxes[None, some], patch.poses)
                     boxes[some] = refined[0]
                 scores[some] = (
                     scores[some] ** (1 - _PYRAMID_SHARE) * logits[0].sigmoid() ** _PYRAMID_SHARE

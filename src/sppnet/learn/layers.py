@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor, nn
 
-from sppnet.features.views import TURNS
+from sppnet.features.patches import POSES
 
 _PRIOR_LOGIT = -4.0  # nearly every window is background
 
@@ -38,7 +38,7 @@ class Projection(nn.Module):
 
 
 class Classifier(nn.Module):
-    """Class logits, with a correction of its own for each turn of the image.
+    """Class logits, with a correction of its own for each pose of the image.
 
     A mirrored left hand is a right hand. With the corrections, turned views teach what they can
     about shape, and nothing forces a class to look the same in them.
@@ -47,11 +47,11 @@ class Classifier(nn.Module):
     def __init__(self, width: int, classes: int) -> None:
         super().__init__()
         self.shared = nn.Parameter(torch.zeros(1, width + 1, classes))  # the last row is the bias
-        self.by_turn = nn.Parameter(torch.zeros(TURNS, width + 1, classes))
+        self.by_pose = nn.Parameter(torch.zeros(POSES, width + 1, classes))
 
-    def forward(self, features: Tensor, turns: Tensor) -> Tensor:
+    def forward(self, features: Tensor, poses: Tensor) -> Tensor:
         """(N, K, width) and (N,) to (N, K, classes)."""
-        weight = self.shared + self.by_turn[turns]
+        weight = self.shared + self.by_pose[poses]
         return (features @ weight[:, :-1]).float() + (weight[:, -1:] + _PRIOR_LOGIT)
 
 

@@ -20,9 +20,9 @@ _MOST_GRADIENT = 5.0
 
 @dataclass(frozen=True)
 class Rates:
-    matrices: float = 0.02  # Muon, for hidden layers
-    rest: float = 0.002  # AdamW
-    decay: float = 0.1
+    matrices: float = 0.04  # Muon, for hidden layers
+    rest: float = 0.003  # AdamW
+    decay: float = 0.07
 
 
 class Trainer(Generic[Model]):
@@ -31,7 +31,7 @@ class Trainer(Generic[Model]):
     def __init__(self, model: Model, steps: int, rates: Rates) -> None:
         self.model, self.steps = model.train(), steps
         self.averaged = copy.deepcopy(model).eval().requires_grad_(False)  # the result so far
-        self._weights = list(model.parameters())
+        self._weights: list[Tensor] = list(model.parameters())
         hidden = {
             layer.weight: None
             for layer in model.modules()
@@ -46,7 +46,7 @@ class Trainer(Generic[Model]):
 
     def run(self, loss: Callable[[Model], Tensor], until: float = 1.0) -> Iterator[None]:
         """Train until that share of the run is done, yielding after each step."""
-        averages = list(self.averaged.parameters())
+        averages: list[Tensor] = list(self.averaged.parameters())
         while self._taken < until * self.steps:
             done = self._taken / self.steps
             pace = min((done + 1 / self.steps) / _WARM_UP, 1 - done)

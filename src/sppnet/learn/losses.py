@@ -42,10 +42,10 @@ class _Assignment:
 def detection_loss(heads: DetectionHeads, patches: Patches, targets: Targets) -> Tensor:
     with mixed_precision(patches):
         coarse, fine = heads.neck(patches)
-        logits, boxes = heads.dense(coarse, patches.turns)
+        logits, boxes = heads.dense(coarse, patches.poses)
         cells = _assign_cells(patches, targets)
         windows = _sample_windows(logits, boxes, cells, targets)
-        window_logits, refined = heads.pyramid(coarse, fine, windows, patches.turns)
+        window_logits, refined = heads.pyramid(coarse, fine, windows, patches.poses)
     return _loss(logits, boxes, cells, targets, 0.0) + _loss(
         window_logits, refined, _assign_windows(windows, targets), targets, _MATCH
     )

@@ -13,20 +13,21 @@ from torch import Tensor
 
 _MOMENTUM = 0.9
 _POLYNOMIAL = (3.4445, -4.7750, 2.0315)  # repeated, it drives singular values toward 1
-_ITERATIONS = 5
+_ITERATIONS = 4
 
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, matrices: Iterable[Tensor], lr: float, weight_decay: float) -> None:
         super().__init__(matrices, {"lr": lr, "weight_decay": weight_decay})
+        for matrix in self.param_groups[0]["params"]:
+            self.state[matrix]["momentum"] = torch.zeros_like(matrix)
 
     @torch.no_grad()
     def step(self) -> None:  # type: ignore[override]
         for group in self.param_groups:
             directions = []
             for matrix in group["params"]:
-                momentum = self.state[matrix].setdefault("momentum", torch.zeros_like(matrix))
-                momentum.lerp_(matrix.grad, 1 - _MOMENTUM)
+                momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - _MOMENTUM)
                 directions.append(matrix.grad.lerp_(momentum, _MOMENTUM).flatten(1))
             for matrix, update in zip(group["params"], orthogonalised(directions), strict=True):
                 matrix.mul_(1 - group["lr"] * group["weight_decay"])
@@ -53,11 +54,11 @@ def _inverse_roots(grams: Tensor) -> Tensor:
     a, b, c = _POLYNOMIAL
     traces = grams.diagonal(dim1=1, dim2=2).sum(1)[:, None, None] + 1e-20
     grams = grams / traces
-    roots = None
+    roots = torch.diag_embed(traces.rsqrt()[:, 0].expand(-1, grams.shape[1]))
     for remaining in reversed(range(_ITERATIONS)):
         factor = torch.baddbmm(grams, grams, grams, beta=b, alpha=c)
         factor.diagonal(dim1=1, dim2=2).add_(a)
-        roots = factor if roots is None else factor @ roots
+        roots = factor @ roots
         if remaining:
             grams = factor @ grams @ factor
-    return roots * traces.rsqrt()
+    return roots

@@ -28,7 +28,8 @@ class Neck(nn.Module):
 
     def forward(self, patches: Patches) -> tuple[Tensor, Tensor]:
         """The coarse map (N, H, W, width) and the fine one (N, 2 H, 2 W, fine_width)."""
-        coarse, fine = [], []
+        coarse: list[Tensor] = []
+        fine: list[Tensor] = []
         for cells, project, resample, is_fine in zip(
             patches.maps, self.projections, patches.resamplings, self.is_fine, strict=True
         ):

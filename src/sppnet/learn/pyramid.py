@@ -4,7 +4,7 @@ import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import gelu, pad
+from torch.nn.functional import gelu, max_pool2d, pad
 
 from sppnet.geometry.boxes import around, centres, sizes
 from sppnet.learn.layers import Classifier, Output
@@ -28,7 +28,7 @@ class PyramidHead(nn.Module):
         self.edges = EdgeFinder(fine_width, hidden)
 
     def forward(
-        self, coarse: Tensor, fine: Tensor, boxes: Tensor, turns: Tensor
+        self, coarse: Tensor, fine: Tensor, boxes: Tensor, poses: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Logits (N, K, classes) and better boxes for (N, K, 4) boxes, in coarse cells."""
         limits = boxes.new_tensor([coarse.shape[2], coarse.shape[1]] * 2)
@@ -42,7 +42,7 @@ class PyramidHead(nn.Module):
         )
         hidden = hidden + gelu(self.mix(hidden))
         moves = self.edges(bins.unflatten(2, (_BINS, _BINS)), hidden)
-        return self.classifier(hidden, turns), boxes + moves * (size * _CONTEXT).repeat(1, 1, 2)
+        return self.classifier(hidden, poses), boxes + moves * (size * _CONTEXT).repeat(1, 1, 2)
 
 
 class EdgeFinder(nn.Module):
@@ -57,18 +57,20 @@ class EdgeFinder(nn.Module):
         self.from_window = nn.Linear(hidden, channels)
         self.place = nn.Parameter(0.2 * torch.randn(_BINS, _BINS, channels))
         self.scans = nn.ModuleList(
-            nn.Sequential(nn.Linear(6 * channels, width), nn.GELU(), Output(width, 4)) for _ in "xy"
+            nn.Sequential(nn.Linear(3 * channels, width), nn.GELU(), Output(width, 4)) for _ in "xy"
         )
 
     def forward(self, bins: Tensor, hidden: Tensor) -> Tensor:
         """(N, K, rows, columns, C) to the (N, K, 4) moves of the edges, in window sides."""
-        evidence = gelu(
-            self.from_bins(bins) + self.place + self.from_window(hidden)[:, :, None, None]
+        evidence = (
+            (self.from_bins(bins) + self.place.to(bins.dtype)).flatten(0, 1).permute(0, 3, 1, 2)
         )
+        context = self.from_window(hidden)[:, :, None]
         answers = []
-        for across, scan in enumerate(self.scans, start=2):
-            strips = torch.cat([evidence.amax(across), evidence.mean(across)], -1)
-            strips = pad(strips, (0, 0, 1, 1))
+        for strip_shape, scan in zip([(_BINS, 1), (1, _BINS)], self.scans, strict=True):
+            # An object reaches as far as any bin of a strip shows it.
+            strips = max_pool2d(evidence, strip_shape).permute(0, 2, 3, 1)
+            strips = pad(gelu(strips.reshape(*bins.shape[:3], -1) + context), (0, 0, 1, 1))
             answers.append(
                 scan(torch.cat([strips[:, :, :-2], strips[:, :, 1:-1], strips[:, :, 2:]], -1))
             )

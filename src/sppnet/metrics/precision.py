@@ -30,6 +30,7 @@ class DetectionScores:
     ap50: float
     ap75: float
     per_class: dict[str, ClassScores]
+    notes: tuple[str, ...] = ()  # what a reader of these figures should know
 
 
 def coco_scores(truth: LabelSet, results: Sequence[Detections]) -> DetectionScores:

@@ -11,9 +11,12 @@ from torch import Tensor, nn
 
 from sppnet.errors import InputError
 from sppnet.geometry.grid import Grid
-from sppnet.nets.devices import working_dtype
+from sppnet.nets.devices import keep_freed_memory, working_dtype
+from sppnet.nets.fusing import fold_norms, fuse_mlps
 from sppnet.nets.pretrained import Network
-from sppnet.nets.tracing import fold_norms, grids_by_width, trace
+from sppnet.nets.tracing import grids_by_width, trace
+
+_ODD_PATCH = 14
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,7 @@ class Backbone:
     """One network or several, side by side; their maps are listed one after another."""
 
     def __init__(self, networks: Sequence[Network], device: torch.device) -> None:
+        keep_freed_memory()
         self.networks = tuple(networks)
         self.device = device
         self.dtype = working_dtype(device)
@@ -35,7 +39,9 @@ class Backbone:
         self._modules = []
         for network in networks:
             module, levels = _prepared(network)
-            self._modules.append(module.to(device, self.dtype, memory_format=torch.channels_last))
+            module.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
+            fuse_mlps(module)
+            self._modules.append(module)
             self.levels += levels
         # Inputs have sides that are multiples of this.
         self.multiple = math.lcm(*(int(level.grid.stride) for level in self.levels))
@@ -67,7 +73,7 @@ class Backbone:
 
 def _prepared(network: Network) -> tuple[nn.Module, list[Level]]:
     module = network.build()
-    strides = module.feature_info.reduction()
+    strides = module.feature_info.reduction()  # type: ignore[union-attr, operator]
     height, width = 2 * max(strides), 3 * max(strides)
     unusable = InputError(f"backbone {network.name}: it does not map images of any size")
     try:
@@ -76,9 +82,20 @@ def _prepared(network: Network) -> tuple[nn.Module, list[Level]]:
         raise unusable from error
     if [level.shape[2:] for level in maps] != [(height // s, width // s) for s in strides]:
         raise unusable
-    grids = grids_by_width(calls, width)
     fold_norms(module, calls)
+    if set(strides) == {_ODD_PATCH}:
+        module = nn.Sequential(_Shrink(), module)
+        return module, [Level(level.shape[1], Grid(16, 8)) for level in maps]
+    grids = grids_by_width(calls, width)
     return module, [
         Level(level.shape[1], grids.get(level.shape[3], Grid(stride, stride / 2)))
         for level, stride in zip(maps, strides, strict=True)
     ]
+
+
+class _Shrink(nn.Module):
+    """Lets 14-pixel patches cover 16 pixels each, so that they line up with other networks."""
+
+    def forward(self, pixels: Tensor) -> Tensor:
+        size = [side // 16 * _ODD_PATCH for side in pixels.shape[2:]]
+        return nn.functional.interpolate(pixels, size, mode="bilinear")

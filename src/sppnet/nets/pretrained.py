@@ -1,21 +1,23 @@
 """A network as data: its timm architecture, input statistics and weights."""
 
 import hashlib
+import logging
 from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
 
 import timm
 import torch
-from huggingface_hub import hf_hub_download
-from safetensors.torch import load_file
-from timm.data import IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
 
-# The ResNet-50 inside DETR was trained for detection. It fits timm's architecture.
-DETR = "facebook/detr-resnet-50"
-_DETR_PREFIX = "model.backbone.conv_encoder.model."
 _TRANSFORMERS = ("vision_transformer", "deit", "eva")
+
+# timm warns that a feature network leaves the classifier's weights unused, as it is meant to.
+logging.getLogger("timm.models._builder").addFilter(
+    lambda record: not record.getMessage().startswith("Unexpected keys")
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,7 +29,7 @@ class Network:
     weights: dict[str, Tensor] = field(repr=False)
 
     def build(self) -> nn.Module:
-        """The module, which returns its last three feature maps. Nothing is downloaded."""
+        """The module, which returns three of its later feature maps. Nothing is downloaded."""
         if not timm.is_model(self.architecture):
             raise InputError(f"timm {timm.__version__} has no architecture {self.architecture!r}")
         with torch.device("meta"):  # random weights take longer to draw than real ones to load
@@ -50,7 +52,7 @@ class Network:
 def pretrained(name: str) -> Network:
     """Fetch a network by its timm name, from the Hugging Face hub or its local cache."""
     try:
-        return _detr() if name == DETR else _from_timm(name)
+        module = _create(name.removeprefix("timm/"), pretrained=True)
     except OSError as error:
         raise InputError(
             f"backbone {name}: its weights could not be fetched; connect to huggingface.co, or "
@@ -59,33 +61,19 @@ def pretrained(name: str) -> Network:
         ) from error
     except (RuntimeError, ValueError, TypeError, AssertionError) as error:
         raise InputError(f"backbone {name}: {str(error).splitlines()[0]}") from error
-
-
-def _from_timm(name: str) -> Network:
-    module = _create(name if ":" in name else name.removeprefix("timm/"), pretrained=True)
-    config = module.pretrained_cfg
+    config = getattr(module, "model", module).pretrained_cfg
     statistics = tuple(config["mean"]), tuple(config["std"])
     return Network(name, config["architecture"], *statistics, _compact(module.state_dict()))
 
 
-def _detr() -> Network:
-    everything = load_file(hf_hub_download(DETR, "model.safetensors"))
-    weights = {
-        name.removeprefix(_DETR_PREFIX): weight
-        for name, weight in everything.items()
-        if name.startswith(_DETR_PREFIX)
-    }
-    return Network(DETR, "resnet50", IMAGENET_DEFAULT_MEAN, IMAGENET_DEFAULT_STD, _compact(weights))
-
-
-def _create(name: str, *, pretrained: bool) -> nn.Module:
-    architecture = timm.models.split_model_name_tag(name)[0]
-    options = {}
-    if timm.models.is_model_in_modules(architecture, _TRANSFORMERS):
-        options = {"dynamic_img_size": True, "feature_cfg": {"norm": True}}
-    return timm.create_model(
-        name, pretrained, features_only=True, out_indices=(-3, -2, -1), **options
-    )
+def _create(name: str, *, pretrained: bool) -> Any:
+    create = partial(timm.create_model, name, pretrained)
+    if not timm.models.is_model_in_modules(
+        timm.models.split_model_name_tag(name)[0], _TRANSFORMERS
+    ):
+        return create(features_only=True, out_indices=(-3, -2, -1))
+    # A transformer's blocks all have one stride, and neighbours say much the same.
+    return timm.models.FeatureGetterNet(create(dynamic_img_size=True), (-9, -5, -1), norm=True)
 
 
 def _computed_buffers(module: nn.Module) -> list[str]:

@@ -1,12 +1,9 @@
-"""What one forward pass shows about a network: its grids, and the norms that can be folded."""
+"""What one forward pass shows about a network: which layers run, and on what grids."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
-import torch
 from timm.layers import to_2tuple
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_weights
 
 from sppnet.geometry.grid import PIXELS, Grid
 
@@ -52,24 +49,3 @@ def grids_by_width(calls: list[Call], width: int) -> dict[int, Grid]:
             padding = padding or max(0, (after - 1) * stride + kernel - before) // 2
             grids[after] = grids[before].after(kernel, stride, padding)
     return grids
-
-
-@torch.no_grad()
-def fold_norms(module: nn.Module, calls: list[Call]) -> None:
-    """Move each batch norm into the convolution that feeds it, saving a pass over the map."""
-    for first, second in pairwise(calls):
-        conv, norm = first.layer, second.layer
-        siblings = first.name.rpartition(".")[0] == second.name.rpartition(".")[0]
-        if type(conv) is nn.Conv2d and isinstance(norm, nn.BatchNorm2d):
-            if siblings and first.returned is second.given and norm.running_var is not None:
-                conv.weight, conv.bias = fuse_conv_bn_weights(
-                    conv.weight,
-                    conv.bias,
-                    norm.running_mean,
-                    norm.running_var,
-                    norm.eps,
-                    norm.weight,
-                    norm.bias,  # type: ignore[arg-type]
-                )
-                # timm keeps the activation inside the norm.
-                module.set_submodule(second.name, getattr(norm, "act", nn.Identity()))

@@ -2,18 +2,15 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 
-from sppnet.data import LabelledImage
-from sppnet.features.extraction import Shot
 from sppnet.features.patches import Frame, Layout, Patches, cut
 from sppnet.features.store import MapStore
-from sppnet.features.views import flipped_turn
 from sppnet.learn.losses import Targets
 from sppnet.nets import Backbone
+from sppnet.tasks.detect.examples import Example
 
 _PATCHES = 4  # in a batch
 _SIDES = (20, 40)  # the least and most that a patch's side is limited to, in cells
@@ -21,14 +18,7 @@ _ON_OBJECT = 0.7  # the share of patches placed around an object
 _ZOOM = 0.2  # the most that a patch is zoomed, as a logarithm
 _STRETCH = 0.08
 _LEAST_VISIBLE = 0.6  # an object cut by the patch's edge to less than this is ignored
-_FLIPS = (0.5, 0.0)
-
-
-@dataclass(frozen=True, eq=False)
-class Example:
-    image: LabelledImage
-    shot: Shot
-    boxes: np.ndarray  # on the shot's canvas
+_MIRRORED = 0.5
 
 
 class Batches:
@@ -63,10 +53,7 @@ class Batches:
 
     def _batch(self, examples: list[Example]) -> tuple[Patches, Targets]:
         frames = [self._frame(example) for example in examples]
-        turns = [
-            flipped_turn(example.shot.view.turn, *(frame.step < 0).tolist())
-            for example, frame in zip(examples, frames, strict=True)
-        ]
+        turns = [example.shot.view.turn for example in examples]
         maps = [self._store[example.shot] for example in examples]
         size = int(self._size[0]), int(self._size[1])
         patches = cut(
@@ -88,7 +75,7 @@ class Batches:
             centre = (box[:2] + box[2:]) / 2 + rng.uniform(-0.3, 0.3, 2) * extent
         corner = (centre - extent / 2).clip(0, (canvas - extent).clip(0))
         corner = grid.to_pixels(np.round(2 * corner / grid.stride) / 2)  # on the fine grid
-        flipped = rng.random(2) < _FLIPS
+        flipped = np.array([rng.random() < _MIRRORED, False])
         return Frame(corner + extent * flipped, np.where(flipped, -step, step))
 
     def _targets(self, examples: list[Example], frames: list[Frame]) -> Targets:

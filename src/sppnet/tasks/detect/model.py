@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from typing import overload
 
 import numpy as np
@@ -13,12 +13,14 @@ from tqdm import tqdm
 from sppnet.data import Detections, ImageLike, LabelSet, image_size, read_labels
 from sppnet.data.depth import ValueRange
 from sppnet.data.labels import Id
+from sppnet.data.sources import some
+from sppnet.data.splits import Purpose
 from sppnet.errors import InputError
-from sppnet.features.extraction import render
+from sppnet.features.extraction import file_digest, render
 from sppnet.features.patches import Layout, whole
 from sppnet.features.scale import Scale
 from sppnet.features.views import View
-from sppnet.geometry.suppression import suppress
+from sppnet.geometry.suppression import Scored, merge_looks
 from sppnet.learn.heads import DetectionHeads, HeadShape
 from sppnet.metrics import DetectionScores, coco_scores
 from sppnet.nets import Backbone, Network, checked_device
@@ -29,8 +31,11 @@ from sppnet.tasks.model_file import read_model, write_model
 Data = str | os.PathLike[str] | LabelSet
 
 _LEAST_SCORE = 0.01
-_OVERLAP = 0.6  # boxes of one class that overlap more are one object
-_AGREEMENT = 0.7
+_OVERLAP = 0.65  # boxes of one class that overlap more are one object
+
+
+def labelled(data: Data, split: str | None, purpose: Purpose) -> LabelSet:
+    return data if isinstance(data, LabelSet) else read_labels(data, split=split, purpose=purpose)
 
 
 @dataclass(eq=False)
@@ -41,6 +46,7 @@ class Detector:
     scale: Scale
     looks: tuple[Look, ...]
     value_range: ValueRange | None
+    learnt_from: frozenset[str] = field(repr=False)  # digests of the training files
     backbone: Backbone = field(repr=False)
     heads: DetectionHeads = field(repr=False)
     summary: Summary | None = field(default=None, repr=False)  # of the run that made this object
@@ -52,7 +58,9 @@ class Detector:
         self, image: list[ImageLike] | tuple[ImageLike, ...], threshold: float | None = None
     ) -> list[Detections]: ...
     def predict(
-        self, image: "ImageLike | Sequence[ImageLike]", threshold: float | None = None
+        self,
+        image: "ImageLike | list[ImageLike] | tuple[ImageLike, ...]",
+        threshold: float | None = None,
     ) -> Detections | list[Detections]:
         """The objects in a path, PIL image, array or tensor; a list gives a list.
 
@@ -66,23 +74,27 @@ class Detector:
         views = self.views(image_size(image))
         pixels = render(image, views, self.value_range)
         maps = [self.backbone(torch.tensor(one)[None]) for one in pixels]
-        return self.from_maps(image, views, maps).above(threshold)
+        return self.from_maps(image, list(zip(views, maps, strict=True))).above(threshold)
 
     def evaluate(
         self, data: Data, split: str | None = None, progress: bool = False
     ) -> DetectionScores:
         """COCO AP on a labelled set, overall and for each class."""
-        truth = (
-            data if isinstance(data, LabelSet) else read_labels(data, split=split, purpose="eval")
-        )
-        return coco_scores(truth, self.candidates(truth, progress))
+        truth = labelled(data, split, "eval")
+        self.check_classes(truth)
+        notes = truth.notes
+        if seen := sum(file_digest(image.path) in self.learnt_from for image in truth.images):
+            notes += (f"The model learnt from {seen:,} of these images, which flatters its score.",)
+        return replace(coco_scores(truth, self.candidates(truth, progress)), notes=notes)
+
+    def check_classes(self, truth: LabelSet) -> None:
+        if not set(truth.classes) & set(self.classes):
+            raise InputError(
+                f"{truth.source}: has none of the model's classes ({some(self.classes, 8)})"
+            )
 
     def candidates(self, truth: LabelSet, progress: bool = False) -> list[Detections]:
         """Every candidate in each image of a labelled set."""
-        if not set(truth.classes) & set(self.classes):
-            raise InputError(
-                f"{truth.source}: has none of the model's classes ({', '.join(self.classes)})"
-            )
         images = tqdm(truth.images, "Evaluating", unit="image", leave=False, disable=not progress)
         return [self.predict(image.path, 0) for image in images]
 
@@ -91,36 +103,21 @@ class Detector:
         zoom = self.scale.zoom(size)
         return [View.of(size, zoom * by, self.backbone.multiple, turn) for turn, by in self.looks]
 
-    def from_maps(
-        self, image: ImageLike, views: Sequence[View], maps: Sequence[list[Tensor]]
-    ) -> Detections:
-        """Every candidate in an image whose views have been through the backbone."""
+    def from_maps(self, image: ImageLike, seen: Sequence[tuple[View, list[Tensor]]]) -> Detections:
+        """Every candidate in an image, given its views and their maps."""
+        found = merge_looks([self._look(view, maps) for view, maps in seen], _OVERLAP)
+        boxes, scores, labels = (part.numpy() for part in found)
+        names, size = np.array(self.classes)[labels], seen[0][0].original
+        return Detections(boxes, scores, names, self.classes, *size, image, self.value_range)
+
+    def _look(self, view: View, maps: list[Tensor]) -> Scored:
         layout, backbone = self.heads.layout, self.backbone
-        all_boxes, all_scores = [], []
-        for view, levels in zip(views, maps, strict=True):
-            cells, scores = self.heads.detect(
-                whole(layout, levels, view.turn, backbone.device, backbone.dtype)
-            )
-            all_boxes.append(view.to_image(layout.grid.to_pixels(cells.cpu().numpy())))
-            all_scores.append(scores.cpu())
-        boxes, scores = torch.from_numpy(np.concatenate(all_boxes)), torch.cat(all_scores)
+        patch = whole(layout, maps, view.turn, backbone.device, backbone.dtype)
+        cells, scores = (part.cpu() for part in self.heads.detect(patch))
+        boxes = torch.from_numpy(view.to_image(layout.grid.to_pixels(cells.numpy())))
         solid = (boxes[:, 2:] > boxes[:, :2]).all(1, keepdim=True)
         rows, labels = ((scores >= _LEAST_SCORE) & solid).nonzero(as_tuple=True)
-        boxes, scores, labels = suppress(
-            boxes[rows], scores[rows, labels], labels, _OVERLAP, agreement=_AGREEMENT
-        )
-        names = np.array(self.classes)[labels.numpy()]
-        width, height = views[0].original
-        return Detections(
-            boxes.numpy(),
-            scores.numpy(),
-            names,
-            self.classes,
-            width,
-            height,
-            image,
-            self.value_range,
-        )
+        return Scored(boxes[rows], scores[rows, labels], labels)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one self-contained safetensors file. An earlier one stays whole if this fails."""
@@ -133,6 +130,7 @@ class Detector:
             "scale": asdict(self.scale),
             "looks": self.looks,
             "value_range": self.value_range,
+            "learnt_from": sorted(self.learnt_from),
             "networks": [
                 {"name": n.name, "architecture": n.architecture, "mean": n.mean, "std": n.std}
                 for n in networks
@@ -170,6 +168,7 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> De
             Scale(**stored["scale"]),
             tuple((turn, zoom) for turn, zoom in stored["looks"]),
             stored["value_range"] and tuple(stored["value_range"]),
+            frozenset(stored["learnt_from"]),
             backbone,
             heads.to(device).eval().requires_grad_(False),
         )

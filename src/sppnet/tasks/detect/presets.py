@@ -2,9 +2,13 @@
 
 from dataclasses import dataclass, field
 
+from sppnet.features.scale import Scale
+from sppnet.features.views import MIRRORED
 from sppnet.learn.heads import HeadShape
-from sppnet.learn.loop import Rates
-from sppnet.nets.pretrained import DETR
+
+_CONVNEXT = "convnext_tiny.fb_in22k_ft_in1k"
+_MOST_COMPANION_SIDE = 384  # a transformer's time grows with the square of the area
+_LEAST_STEPS = 100
 
 Look = tuple[int, float]  # a turn, and a zoom relative to the working scale
 
@@ -14,23 +18,54 @@ class Preset:
     backbone: str
     small_object: float  # pixels that the set's small objects measure at the working scale
     least_side: float  # of the working image, for sets whose objects are all large
-    view_budget: float  # megapixels for the backbone, spent on extra views while the set is small
+    looks: tuple[Look, ...]  # the views that prediction combines
+    view_budget: float  # megapixels for the backbone, spent on more views while the set is small
     most_views: int
     effort: float  # scales the number of training steps
-    looks: tuple[Look, ...] = ((0, 1.0),)  # the views that prediction combines
     heads: HeadShape = field(default_factory=HeadShape)
-    rates: Rates = field(default_factory=Rates)
+    companion: str | None = None  # a second backbone, for small working images
+
+    def backbones(self, scale: Scale) -> str:
+        joined = self.companion and scale.side <= _MOST_COMPANION_SIDE
+        return f"{self.backbone}+{self.companion}" if joined else self.backbone
 
     def views(self, megapixels: float) -> int:
         """How many views of each image to train on, given the set's size at the working scale."""
-        return max(len(self.looks), min(round(self.view_budget / megapixels), self.most_views))
+        return max(1, min(round(self.view_budget / megapixels), self.most_views))
 
     def steps(self, megapixels: float, classes: int) -> int:
-        return round(self.effort * (megapixels * classes**0.5) ** (1 / 3))
+        return _LEAST_STEPS + round(self.effort * (megapixels * classes) ** (1 / 3))
 
 
 PRESETS = {
-    "fast": Preset("mobilenetv3_large_100.ra_in1k", 28, 224, 100, 16, 400),
-    "default": Preset(DETR, 28, 224, 40, 12, 280),
-    "accurate": Preset(DETR, 36, 288, 300, 24, 800, ((0, 1.0), (1, 1.0))),
+    "fast": Preset(
+        "mobilenetv3_large_100.ra_in1k",
+        small_object=21,
+        least_side=224,
+        looks=((0, 1.0),),
+        view_budget=250,
+        most_views=24,
+        effort=220,
+        heads=HeadShape(dropout=0.15, refinements=1, long_shots=20),
+    ),
+    "default": Preset(
+        _CONVNEXT,
+        small_object=26,
+        least_side=224,
+        looks=((0, 1.0), (MIRRORED, 1.15)),
+        view_budget=36,
+        most_views=8,
+        effort=145,
+    ),
+    "accurate": Preset(
+        _CONVNEXT,
+        small_object=32,
+        least_side=256,
+        looks=((0, 1.0), (MIRRORED, 1.0), (0, 1.2), (MIRRORED, 0.85)),
+        view_budget=200,
+        most_views=16,
+        effort=330,
+        heads=HeadShape(width=96),
+        companion="vit_small_patch14_dinov2.lvd142m",
+    ),
 }

@@ -1,6 +1,11 @@
 """What a training run has to tell."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+from sppnet.data import Detections, LabelSet
+from sppnet.data.sources import counted
+from sppnet.metrics import ap_interval, coco_scores
 
 
 @dataclass(frozen=True)
@@ -13,10 +18,15 @@ class Estimate:
     high: float
     ap50: float
 
+    @classmethod
+    def of(cls, truth: LabelSet, results: Sequence[Detections]) -> "Estimate":
+        scores = coco_scores(truth, results)
+        return cls(len(truth.images), scores.ap, *ap_interval(truth, results), scores.ap50)
+
     def __str__(self) -> str:
         return (
             f"AP {self.ap:.3f} (95% interval {self.low:.2f} to {self.high:.2f}), "
-            f"AP50 {self.ap50:.3f}, on {_counted(self.images, 'image')}"
+            f"AP50 {self.ap50:.3f}, on {counted(self.images, 'image')}"
         )
 
 
@@ -30,8 +40,8 @@ class Summary:
     backbone: str
     working_size: tuple[int, int]  # of the median image
     views: int
+    views_reused: int  # their maps came from the cache
     steps: int
-    maps_reused: int  # views whose maps came from the cache
     seconds: float
     threshold: float
     estimate: Estimate | None  # on held-back training images
@@ -39,18 +49,14 @@ class Summary:
 
     def __str__(self) -> str:
         classes = ", ".join(f"{name} {count}" for name, count in self.objects.items())
-        reuse = f" ({self.maps_reused} reused from the cache)" if self.maps_reused else ""
+        reuse = f" ({self.views_reused:,} from the cache)" if self.views_reused else ""
+        width, height = self.working_size
+        work = f"{counted(self.views, 'view')}{reuse}, {self.steps:,} steps, {self.seconds:.0f} s"
         lines = [
-            ("Data", f"{_counted(self.images, 'image')} ({self.format}); objects: {classes}"),
+            ("Data", f"{counted(self.images, 'image')} ({self.format}); objects: {classes}"),
             *(("Note", note) for note in self.notes),
-            (
-                "Model",
-                f"preset {self.preset}, {self.backbone}, images at about {self.working_size[0]}x{self.working_size[1]}",
-            ),
-            (
-                "Training",
-                f"{_counted(self.views * self.images, 'view')}{reuse}, {self.steps} steps, {self.seconds:.0f} s",
-            ),
+            ("Model", f"{self.preset} preset, {self.backbone}, images at about {width}x{height}"),
+            ("Training", work),
         ]
         if self.estimate:
             lines.append(("Estimate", f"{self.estimate} held back until the last stretch"))
@@ -61,7 +67,3 @@ class Summary:
         if self.validation:
             lines.append(("Validation", str(self.validation)))
         return "\n".join(f"{title:<11}{text}" for title, text in lines)
-
-
-def _counted(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,55 @@
+"""Training examples: the views taken of each labelled image, and their feature maps."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from tqdm import tqdm
+
+from sppnet.data import LabelledImage
+from sppnet.features.cache import MapCache
+from sppnet.features.extraction import Shot, extract
+from sppnet.features.store import MapStore
+from sppnet.features.views import TURNS, View
+from sppnet.tasks.detect.model import Detector
+
+_ZOOM = 0.25  # the most that a random view is zoomed, as a logarithm
+
+
+@dataclass(frozen=True, eq=False)
+class Example:
+    image: LabelledImage
+    shot: Shot
+    boxes: np.ndarray  # on the shot's canvas
+
+
+def examples_of(model: Detector, image: LabelledImage, content: str, count: int) -> list[Example]:
+    """The views that prediction takes, in any order, and then random ones."""
+    # Drawn from the content alone, so that any later run finds their maps in the cache.
+    rng = np.random.default_rng(int(content, 16))
+    size = image.width, image.height
+    views = model.views(size)
+    views = [views[place] for place in rng.permutation(len(views))]
+    turns = rng.permutation(TURNS).tolist()
+    while len(views) < count:
+        zoom = model.scale.zoom(size) * math.exp(rng.uniform(-_ZOOM, _ZOOM))
+        place = rng.random(), rng.random()
+        views.append(View.of(size, zoom, model.backbone.multiple, turns[len(views) % TURNS], place))
+    return [
+        Example(image, Shot(image.path, content, view), view.to_canvas(image.boxes))
+        for view in views[:count]
+    ]
+
+
+def fill(
+    store: MapStore, model: Detector, examples: Sequence[Example], cache: bool, progress: bool
+) -> int:
+    """Put the examples' maps in the store, and return how many came from the cache."""
+    shots = [example.shot for example in examples]
+    kept = MapCache() if cache else None
+    found = extract(shots, model.backbone, model.value_range, kept)
+    shown = tqdm(found, "Feature maps", len(shots), unit="view", leave=False, disable=not progress)
+    for shot, maps in shown:
+        store[shot] = maps
+    return kept.hits if kept else 0
