@@ -7,6 +7,7 @@ import torch
 from torch.testing import assert_close
 
 from sppnet import pyramid_pool, window_pool
+from sppnet.pooling import ops, plain
 
 MODES = ["max", "avg", "area"]
 DTYPES = [torch.float32, torch.float64, torch.bfloat16, torch.float16]
@@ -177,3 +178,34 @@ def test_no_windows_stays_in_the_graph(backend):
 @pytest.mark.parametrize("mode", ["max", "area"])
 def test_an_image_with_no_windows(backend, mode, compare, random_windows):
     compare(torch.randn(3, 2, 4, 4), random_windows(2, 4, 4), torch.tensor([2, 0]), (2,), mode)
+
+
+@pytest.mark.parametrize("dtype", DTYPES, ids=str)
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_averages_of_whole_maps(layout, dtype):
+    """Against the plain path, at sizes on both sides of the limits for summing in patches."""
+    torch.set_num_threads(2)
+    for size, levels, rule in [
+        ((43, 57), (6, 3, 2, 1), "adaptive"),
+        ((64, 32), (1, (5, 3)), "adaptive"),
+        ((2, 3), (6, 1), "adaptive"),
+        ((43, 71), (4, (3, 2)), "sliding"),
+        ((43, 57), (4, (3, 2)), "padded"),
+        ((41, 43), (20,), "adaptive"),
+        ((3, 1025), (2,), "adaptive"),
+    ]:
+        maps = torch.randn(3, 35, *size).to(dtype)
+        maps[0, 0, 0, 0], maps[0, 34, size[0] // 2, size[1] // 2] = torch.nan, torch.inf
+        maps = LAYOUTS[layout](maps)
+        actual = pyramid_pool(maps, levels=levels, mode="avg", rule=rule)
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(ops, "backend_for", lambda device, dtype: plain)
+            expected = pyramid_pool(maps, levels=levels, mode="avg", rule=rule)
+        assert_close(actual, expected, equal_nan=True)
+
+
+def test_an_infinite_gradient_reaches_only_the_winner():
+    maps = torch.randn(1, 33, 8, 8, requires_grad=True)
+    pooled = pyramid_pool(maps, levels=(4,))
+    (gradient,) = torch.autograd.grad(pooled, maps, torch.full_like(pooled, torch.inf))
+    assert gradient.isinf().sum() == gradient.count_nonzero() == pooled.numel()

@@ -1,7 +1,10 @@
 """Autograd, autocast, the operator registration and `torch.compile`."""
 
+from functools import partial
+
 import pytest
 import torch
+from torch.autograd import forward_ad
 from torch.testing import assert_close
 
 from sppnet import SpatialPyramidPool, WindowPool, pyramid_pool, window_pool
@@ -89,3 +92,17 @@ def test_modules_compile_on_lists_of_maps(random_windows):
     inputs = maps, random_windows(5, 6, 7), torch.tensor([1, 0, 1, 1, 0])
     compiled = torch.compile(pool, fullgraph=True, dynamic=True, backend="aot_eager")
     assert_close(compiled(*inputs), pool(*inputs))
+
+
+@pytest.mark.parametrize("mode", ["max", "area"])
+def test_forward_mode_is_refused(mode):
+    maps, windows = torch.randn(1, 2, 4, 4), torch.tensor([[0, 0, 3, 3]])
+    refused = partial(pytest.raises, NotImplementedError, match="forward-mode")
+    with refused():
+        torch.func.jvp(partial(pyramid_pool, mode=mode), (maps,), (maps,))
+    with forward_ad.dual_level():
+        with refused():
+            window_pool([forward_ad.make_dual(maps[0], maps[0])], windows, mode=mode)
+        pooled = window_pool(maps.requires_grad_(), windows, mode=mode)
+        with refused():
+            pooled.backward(forward_ad.make_dual(pooled.detach(), pooled.detach()))

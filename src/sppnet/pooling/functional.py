@@ -7,7 +7,7 @@ from torch import Tensor
 
 from sppnet.pooling import ops, traced
 from sppnet.pooling.levels import Levels, level_sides
-from sppnet.pooling.options import check_options, check_windows
+from sppnet.pooling.options import check_options, check_windows, refuse_tangent
 
 
 def pyramid_pool(
@@ -103,6 +103,7 @@ def _pool(
 ) -> Tensor:
     if _exporting_onnx():
         return traced.pool(maps, windows, index, sides, mode, rule)
+    refuse_tangent(maps)
     track = maps.requires_grad and torch.is_grad_enabled()
     return ops.pool(maps, windows, index, sides, mode, rule, track)[0]
 

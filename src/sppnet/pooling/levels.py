@@ -1,6 +1,7 @@
 """The levels of a pyramid, and where each one's strips and bins are stored."""
 
 from collections.abc import Sequence
+from operator import mul
 from typing import NamedTuple
 
 import numpy as np
@@ -28,6 +29,9 @@ def level_sides(levels: Levels) -> list[int]:
         raise ValueError(f"levels must be a sequence of 1 to {MAX_LEVELS} levels, like (4, 2, 1)")
     sides = []
     for level in levels:
+        if type(level) is int and 1 <= level <= MAX_SIDE:  # the usual case, at a third of the cost
+            sides += [level, level]
+            continue
         pair = level if isinstance(level, (tuple, list)) else (level, level)
         if len(pair) != 2 or not (_is_side(pair[0]) and _is_side(pair[1])):
             raise ValueError(
@@ -53,7 +57,7 @@ def pair_up(sides: Sequence[int]) -> tuple[tuple[int, int], ...]:
 
 
 def count_bins(sides: Sequence[int]) -> int:
-    return sum([rows * columns for rows, columns in pair_up(sides)])
+    return sum(map(mul, sides[::2], sides[1::2]))
 
 
 def lay_out(sides: Sequence[int]) -> list[Level]:

@@ -16,7 +16,13 @@ from torch import Tensor
 
 from sppnet.pooling.bins import Bins, map_bins, window_bins
 from sppnet.pooling.levels import count_bins, level_sides, pair_up
-from sppnet.pooling.options import MAX_CELLS, check_options, check_tensors, check_windows
+from sppnet.pooling.options import (
+    MAX_CELLS,
+    check_options,
+    check_tensors,
+    check_windows,
+    refuse_tangent,
+)
 from sppnet.pooling.windows import clip_windows
 
 _library = torch.library.Library("sppnet", "DEF")
@@ -130,6 +136,7 @@ def _save_pool(ctx: Any, inputs: tuple, output: tuple[Tensor, Tensor]) -> None:
 def _pool_backward(ctx: Any, grad: Tensor | None, _: None) -> tuple:
     winners, windows, index = ctx.saved_tensors
     if grad is not None:
+        refuse_tangent(grad)
         grad = unpool(grad, winners, ctx.shape, windows, index, *ctx.options)
     return grad, *[None] * 6
 

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor
+from torch.autograd.forward_ad import unpack_dual
 
 from sppnet.pooling.rules import RULES
 
@@ -45,6 +46,12 @@ def check_windows(windows: Tensor, index: Tensor | None, images: int) -> None:
             f"image_index must hold one integer for each of the {windows.shape[0]} windows, "
             f"not {tuple(index.shape)} of {index.dtype}"
         )
+
+
+def refuse_tangent(tensor: Tensor) -> None:
+    """Torch would run a registered operator on the primal alone, and drop the tangent silently."""
+    if unpack_dual(tensor).tangent is not None:
+        raise NotImplementedError("pooling does not support forward-mode differentiation")
 
 
 def sum_dtype(dtype: torch.dtype) -> torch.dtype:

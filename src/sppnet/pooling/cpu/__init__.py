@@ -15,6 +15,7 @@ from sppnet.pooling.cpu.forward import forward_kernel
 from sppnet.pooling.cpu.jobs import COST, plan_jobs
 from sppnet.pooling.cpu.lanes import LANES
 from sppnet.pooling.cpu.memory import converts_float16, memory_of
+from sppnet.pooling.cpu.patches import average_share, count_vectors, find_patches
 from sppnet.pooling.cpu.strips import find_edges
 from sppnet.pooling.cpu.team import run_shares
 from sppnet.pooling.cpu.tiles import STAGING
@@ -40,15 +41,20 @@ class _Plan(NamedTuple):
 
 
 def pool(maps: Tensor, bins: Bins, pooled: Tensor, winners: Tensor) -> None:
-    _, channels, _, width = shape = tuple(maps.shape)
+    images, channels, height, width = shape = tuple(maps.shape)
+    source = memory_of(maps), shape, maps.stride()
+    _ask_for_huge_pages(pooled)
+    if bins.reused and bins.mode == "avg" and (patches := find_patches(bins, maps.stride())):
+        cost = images * (height * width + 16 * len(patches.ranges))
+        vectors = count_vectors(patches, width)
+        return _launch(average_share, (*source, patches, memory_of(pooled)), vectors, maps, cost)
     is_max, tracks = bins.mode == "max", winners.numel() > 0
     plan, cells = (_kept_plan if bins.reused else _plan)(bins, torch.get_num_threads())
     aligned = channels % LANES == 0 and pooled.data_ptr() % 64 == winners.data_ptr() % 64 == 0
     stream = aligned and pooled.nbytes >= _BEYOND_CACHE
-    _ask_for_huge_pages(pooled)
     _ask_for_huge_pages(winners)
     outputs = memory_of(pooled), memory_of(winners), stream
-    arguments = memory_of(maps), shape, maps.stride(), *plan, *outputs
+    arguments = *source, *plan, *outputs
     line = 0 if is_max else min(cells, width)
     vectors = STAGING + (plan.bins + cells + line) * (1 + tracks)
     _launch(forward_kernel(is_max, tracks), arguments, vectors, maps, plan.cost)

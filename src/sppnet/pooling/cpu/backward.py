@@ -12,6 +12,8 @@ from sppnet.pooling.bins import IMAGE
 from sppnet.pooling.cpu.lanes import (
     LANES,
     Pointer,
+    add_at,
+    add_where,
     get,
     on_stack,
     pointer_to,
@@ -22,13 +24,14 @@ from sppnet.pooling.cpu.lanes import (
 )
 from sppnet.pooling.cpu.means import spread_mean
 from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
-from sppnet.pooling.cpu.strips import level_at
+from sppnet.pooling.cpu.strips import level_at, touched
 from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import Tile, area_of, count_tiles, frame_of, nth_tile
 from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import Level
 
 GRADIENT_TILE = 4096  # cells
+_SMALL_BIN = 24  # cells; up to here, a masked add to each cell beats a scalar add for each lane
 
 
 @subroutine
@@ -48,9 +51,39 @@ def _bins_in(tile: Tile, edges: Pointer, level: Level) -> tuple[int, int]:
 
 
 @subroutine
-def _scatter(grad: Pointer, places: Pointer, cells: Pointer) -> None:
-    for lane in range(LANES):
-        cells[places[lane]] += grad[lane]
+def _route(
+    grad: Memory,
+    winners: Memory,
+    run: tuple[int, int, int, int],
+    edges: Pointer,
+    level: Level,
+    tile: Tile,
+    corner: int,
+    cells: Pointer,
+) -> None:
+    """Add the gradients of a level's maxima to their winners, in a tile from cell `corner` on.
+
+    `run` is the offset of the window's first bin, the step between bins, the lanes in use, and the
+    step to the next window.
+    """
+    start, step, count, ahead = run
+    values, places, width = on_stack(cells, LANES), on_stack(np.int32, LANES), tile.x1 - tile.x0
+    for row in range(level.rows):
+        y0, down = touched(edges, level.first_row + row, tile.y0, tile.y1)
+        for column in range(level.columns if down > 0 else 0):
+            x0, across = touched(edges, level.first_column + column, tile.x0, tile.x1)
+            offset = start + (level.first_bin + row * level.columns + column) * step
+            prefetch(values, grad, offset + ahead)
+            prefetch(places, winners, offset + ahead)
+            lanes, holders = read(values, grad, offset, count), read(places, winners, offset, count)
+            if down * across > _SMALL_BIN:
+                put(values, 0, lanes)
+                put(places, 0, scalar_places(holders, corner, area_of(tile)))
+                add_at(cells, places, values)
+                continue
+            for y in range(y0, y0 + down):
+                for cell in range(y * width + x0, y * width + x0 + across):
+                    put(cells, cell, add_where(get(cells, cell), lanes, holders, corner + cell))
 
 
 @cache
@@ -72,7 +105,7 @@ def backward_kernel(is_max: bool) -> Any:
         if share == ALL_SHARES:
             return hand_out(team)
         images, channels, height, width = shape
-        grads, places = pointer_to(scratch[share]), on_stack(np.int32, LANES)
+        grads = pointer_to(scratch[share])
         cells = skip(grads, bins)
         whole = Tile(0, 0, width, height)
         tiles, blocks = count_tiles(whole, GRADIENT_TILE), -(-channels // LANES)
@@ -92,20 +125,19 @@ def backward_kernel(is_max: bool) -> Any:
                 k = order[turn]
                 if not _meets(frame_of(spans, k), tile):
                     continue
-                strips, ahead = pointer_to(edges[k]), order[min(turn + 1, end - 1)] - k
+                strips, start = pointer_to(edges[k]), k * bins * channels + channel
+                ahead = (order[min(turn + 1, end - 1)] - k) * bins * channels
                 for i in range(len(levels)):
                     level = level_at(levels, i)
+                    if is_max:
+                        run = start, channels, count, ahead
+                        _route(grad, winners, run, strips, level, tile, corner, cells)
+                        continue
                     for place in range(*_bins_in(tile, strips, level)):
-                        offset = (k * bins + place) * channels + channel
-                        prefetch(grads, grad, offset + ahead * bins * channels)
-                        put(grads, 0 if is_max else place, read(grads, grad, offset, count))
-                        if is_max:
-                            prefetch(places, winners, offset + ahead * bins * channels)
-                            holders = read(places, winners, offset, count)
-                            put(places, 0, scalar_places(holders, corner, area))
-                            _scatter(grads, places, cells)
-                    if not is_max:
-                        spread_mean(cells, tile, strips, level, grads)
+                        offset = start + place * channels
+                        prefetch(grads, grad, offset + ahead)
+                        put(grads, place, read(grads, grad, offset, count))
+                    spread_mean(cells, tile, strips, level, grads)
             for cell in range(area):
                 offset = (image * height * width + corner + cell) * channels + channel
                 write(gradient, offset, count, get(cells, cell), False)

@@ -53,6 +53,7 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
         for job in jobs:
             frame = Tile(job[X0], job[Y0], job[X1], job[Y1])
             tiles = count_tiles(frame, job[TILE_CELLS])
+            looks_up = is_max and job[PLANES] > 1
             for channel in range(0, channels, LANES):
                 spent += job[COST]
                 if (spent - job[COST] // 2 - 1) // cost_per_share != share:
@@ -69,7 +70,8 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
                         for place in range(bins if n == 0 else 0):
                             if not stream:
                                 prefetch(floats, pooled, start + place * channels)
-                            put(totals, place, nothing)
+                            if not looks_up:
+                                put(totals, place, nothing)
                         for i in range(len(levels)):
                             level, source = level_at(levels, i), levels[i, SOURCE]
                             if source >= 0:
@@ -81,7 +83,7 @@ def forward_kernel(is_max: bool, tracks: bool) -> Any:
                                     merge_mean(level_at(levels, source), level, totals)
                             elif not is_max:
                                 scan_mean(cells, tile, strips, level, totals)
-                            elif job[PLANES] > 1:
+                            elif looks_up:
                                 look_up_max(cells, tile, job[PLANES], strips, level, totals)
                             else:
                                 scan_max(cells, tile, strips, level, totals)

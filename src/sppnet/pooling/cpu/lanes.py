@@ -106,6 +106,17 @@ def add(_: Any, first: Any, second: Any) -> Any:
 
 
 @intrinsic
+def add_where(_: Any, first: Any, second: Any, places: Any, place: Any) -> Any:
+    """`first`, plus `second` in the lanes where `places` holds `place`."""
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> Any:
+        chosen = builder.icmp_signed("==", args[2], broadcast(builder, args[3]))
+        return builder.select(chosen, builder.fadd(args[0], args[1]), args[0])
+
+    return first(first, second, places, types.int32), emit
+
+
+@intrinsic
 def scalar_places(_: Any, places: Any, first: Any, count: Any) -> Any:
     """Where each lane's own place falls among the scalars of `count` vectors numbered from `first`.
 
@@ -119,6 +130,26 @@ def scalar_places(_: Any, places: Any, first: Any, count: Any) -> Any:
         return builder.add(builder.mul(vectors, constant(LANES)), constant(list(range(LANES))))
 
     return places(places, types.int32, types.int32), emit
+
+
+@intrinsic
+def add_at(_: Any, scratch: Any, places: Any, lanes: Any) -> Any:
+    """Add each scalar of `lanes` to the one of `scratch` at its place. The places must differ."""
+    group = 8  # loaded before any is stored, or each load would wait on the store before it
+
+    def emit(context: Any, builder: Any, _: Any, args: Any) -> None:
+        def load(pointer: Any, lane: int) -> Any:
+            return builder.load(builder.gep(pointer, [INT32(lane)]))
+
+        with cgutils.for_range(builder, INT32(LANES // group)) as loop:
+            first = builder.mul(loop.index, INT32(group))
+            places, lanes = (builder.gep(pointer, [first]) for pointer in args[1:])
+            targets = [builder.gep(args[0], [load(places, i)]) for i in range(group)]
+            sums = [builder.fadd(builder.load(at), load(lanes, i)) for i, at in enumerate(targets)]
+            for total, at in zip(sums, targets, strict=True):
+                builder.store(total, at)
+
+    return types.void(scratch, places, lanes), emit
 
 
 @intrinsic

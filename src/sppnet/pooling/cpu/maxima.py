@@ -69,7 +69,7 @@ def look_up_max(
     """Cover each bin with the largest squares that fit, four at a time; overlap does no harm.
 
     Every bin takes as many squares as the largest does, which keeps branches predictable. The
-    tile must hold the whole window.
+    tile must hold the whole window, and the totals need not be cleared.
     """
     rows, columns, width = level.rows, level.columns, tile.x1 - tile.x0
     starts, counts = on_stack(np.intp, _STRIPS), on_stack(np.intp, _STRIPS)
@@ -96,7 +96,9 @@ def look_up_max(
                 top, bottom = origin + near[row] * width, origin + far[row] * width
                 for i in range(rows, rows + columns):
                     best = _max_of_four(cells, top, bottom, near[i], far[i])
-                    put(totals, place, maximum(get(totals, place), best))
+                    if down + across > 0:
+                        best = maximum(get(totals, place), best)
+                    put(totals, place, best)
                     place += 1
 
 

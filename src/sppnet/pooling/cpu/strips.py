@@ -7,11 +7,12 @@ import numpy as np
 
 from sppnet.pooling import rules
 from sppnet.pooling.bins import X0, X1, Bins
-from sppnet.pooling.cpu.lanes import Pointer
+from sppnet.pooling.cpu.lanes import Pointer, on_stack
 from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import Level, list_strips
 
 SOURCE = len(Level._fields)  # in a table of levels, the row of the level to merge from, or -1
+_SLOTS = 512  # one for each axis and each length below 256
 _RULES = (rules.adaptive, rules.sliding, rules.padded, rules.exact)
 _adaptive, _sliding, _padded, _exact = map(subroutine, _RULES)
 
@@ -30,9 +31,23 @@ def _strip_table(sides: tuple[int, ...]) -> np.ndarray:
 
 @kernel
 def _cut(spans: np.ndarray, strips: np.ndarray, rule: int, edges: np.ndarray) -> None:
+    """Whole-cell rules divide, which is slow, so a side copies an earlier one of its length."""
+    firsts, twins = on_stack(np.intp, _SLOTS), on_stack(np.intp, 2)
+    shifts = on_stack(np.float64, 2)
+    for slot in range(_SLOTS):
+        firsts[slot] = len(spans)
     for k in range(len(spans)):
+        for axis in range(2):
+            slot, twins[axis] = 2 * int(spans[k, X1 + axis] - spans[k, X0 + axis]) + axis, k
+            if rule < 3 and slot < _SLOTS:
+                twins[axis] = firsts[slot] = min(firsts[slot], k)
+            shifts[axis] = spans[k, X0 + axis] - spans[twins[axis], X0 + axis]
         for strip in range(len(strips)):
             axis, i, n = strips[strip, 0], strips[strip, 1], strips[strip, 2]
+            if twins[axis] < k:
+                edges[k, strip, 0] = edges[twins[axis], strip, 0] + shifts[axis]
+                edges[k, strip, 1] = edges[twins[axis], strip, 1] + shifts[axis]
+                continue
             start, stop = spans[k, X0 + axis], spans[k, X1 + axis]
             if rule == 0:
                 start, stop = _adaptive(int(start), int(stop), i, n)

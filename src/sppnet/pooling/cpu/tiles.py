@@ -15,7 +15,7 @@ from sppnet.pooling.cpu.memory import Memory, prefetch, read, read_one
 from sppnet.pooling.jit import subroutine
 
 STAGING = 2 * LANES
-_CELLS_AHEAD = 32
+CELLS_AHEAD = 32
 
 
 class Tile(NamedTuple):
@@ -73,7 +73,7 @@ def load_tile(
         line, number = skip(cells, row * run), (tile.y0 + row) * map_width + tile.x0
         if channel_stride == 1 or channels == 1:
             for x in range(run):
-                prefetch(floats, maps, start + (x + _CELLS_AHEAD) * x_stride)
+                prefetch(floats, maps, start + (x + CELLS_AHEAD) * x_stride)
                 lanes = read(floats, maps, start + x * x_stride, channels)
                 put(line, x, encode(cells, lanes, number + x))
             continue
