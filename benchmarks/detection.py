@@ -10,6 +10,7 @@ import argparse
 import contextlib
 import io
 import json
+import os
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -53,9 +54,9 @@ def scored(test: Path, results: Path) -> dict:
     return {"ap": scorer.stats[0], "ap50": scorer.stats[1]}
 
 
-def ours(data: Path, scratch: Path, preset: str, seed: int, float32: bool, keep: Path) -> dict:
+def ours(data: Path, scratch: Path, preset: str, seed: int, method: str, keep: Path) -> dict:
     path, options = scratch / "model", ("--preset", preset, "--seed", str(seed))
-    run = running.train(data, path, *options, SPPNET_FLOAT32=str(int(float32)))
+    run = running.train(data, path, *options)
     model, truth = sppnet.load(path), read_labels(data.with_name("test.json"), purpose="eval")
     model.save(keep)
     found = model.candidates(truth)
@@ -63,7 +64,7 @@ def ours(data: Path, scratch: Path, preset: str, seed: int, float32: bool, keep:
         ids = dict(zip(truth.classes, truth.class_ids, strict=True))
         write_coco_results(stream, zip((i.id for i in truth.images), found, strict=True), ids)
     return {
-        "method": preset + ", float32" * float32,
+        "method": method,
         "seconds": run.seconds,
         "gigabytes": run.gigabytes,
         "interval": ap_interval(truth, found),
@@ -88,26 +89,28 @@ def main() -> None:
     parser.add_argument("--presets", nargs="*", default=["default", "accurate", "fast", "yolo"])
     parser.add_argument("--tasks", nargs="+", default=list(TASKS), choices=TASKS)
     parser.add_argument("--seeds", nargs="+", type=int, default=[0, 1, 2])
-    parser.add_argument("--float32", action="store_true", help="train without bfloat16")
+    parser.add_argument("--float32", action="store_true", help="ours without bfloat16")
     parser.add_argument("--yolo-weights", type=Path, help="the live peer's; else from scratch")
     parser.add_argument("--yolo-share", type=float, default=0.1, help="of the recorded time")
     args = parser.parse_args()
     args.out.mkdir(parents=True, exist_ok=True)
+    os.environ["SPPNET_FLOAT32"] = str(int(args.float32))
     log = args.out / "runs.jsonl"
 
     for preset in args.presets:
+        method = preset + "-float32" * args.float32
         for name in args.tasks:
             task, yardstick = TASKS[name], running.yardstick()
             data = args.data / task.labels
             peer_seconds = task.peer_seconds * yardstick / running.RECORDED_YARDSTICK
             for seed in [0] if preset == "yolo" else args.seeds:
                 with tempfile.TemporaryDirectory(dir=args.out.resolve()) as folder:
-                    scratch, kept = Path(folder), args.out / f"{name}-{preset}.safetensors"
+                    scratch, kept = Path(folder), args.out / f"{name}-{method}.safetensors"
                     if preset == "yolo":
                         seconds = peer_seconds * args.yolo_share
                         row = live_peer(data, scratch, task.peer_size, seconds, args.yolo_weights)
                     else:
-                        row = ours(data, scratch, preset, seed, args.float32, kept)
+                        row = ours(data, scratch, preset, seed, method, kept)
                     row |= scored(data.with_name("test.json"), scratch / "results.json")
                 row |= {"task": name, "seed": seed, "yardstick": yardstick}
                 row |= {"peer_ap": task.peer_ap, "peer_seconds": peer_seconds}

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.figure import Figure
 
-RECORDED = "YOLOv5n from COCO weights, recorded"
+RECORDED = "YOLOv5n from COCO weights, recorded (seconds scaled)"
 
 
 def _by_task(runs: list[dict]) -> dict[str, dict[str, list[dict]]]:

@@ -28,7 +28,9 @@ def main() -> None:
         float(running.run_peer("time", args.yolo_weights, threads, *images).output.split()[-1])
         for threads in (0, torch.get_num_threads())
     )
-    print(f"YOLO11n: {peer:.1f} ms on every core, {as_shipped:.1f} ms on its own choice of threads")
+    print(
+        f"YOLO11n, float32: {peer:.1f} ms on every core, {as_shipped:.1f} ms on its default threads"
+    )
     for path in args.models:
         model = sppnet.load(path)
         ours = milliseconds(lambda model=model: model.predict(images), runs=2) / len(images)
@@ -36,7 +38,8 @@ def main() -> None:
             command = [sys.executable, "-m", "sppnet", "predict", path, *images]
             whole = running.run([*command, "-o", Path(folder) / "found.jsonl"]).seconds
         print(
-            f"{path.stem}: {ours:.1f} ms, {ours / peer:.2f} and {ours / as_shipped:.2f} of those; "
+            f"{path.stem}, {model.backbone.dtype}: {ours:.1f} ms, "
+            f"{ours / peer:.2f} and {ours / as_shipped:.2f} of those; "
             f"the whole command takes {whole:.1f} s for {len(images)} images"
         )
 

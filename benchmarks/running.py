@@ -3,8 +3,6 @@
 import os
 import subprocess
 import sys
-import tempfile
-import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,6 +11,15 @@ import torch
 from timing import milliseconds
 
 RECORDED_YARDSTICK = 207  # ms, on the machine where the recorded peer ran
+
+# A child inherits its parent's peak memory, so a small process stands between them.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN)
+print("", seconds, usage.ru_maxrss, file=sys.stderr)
+"""
 
 
 @dataclass(frozen=True)
@@ -23,17 +30,12 @@ class Run:
 
 
 def run(command: list[str | Path], **environment: str) -> Run:
-    with tempfile.TemporaryFile("w+") as output, tempfile.TemporaryFile("w+") as errors:
-        start = time.perf_counter()
-        process = subprocess.Popen(
-            command, env=os.environ | environment, stdout=output, stderr=errors
-        )
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - start
-        output.seek(0), errors.seek(0)
-        if status:
-            sys.exit(f"{command} failed:\n{errors.read()[-2000:]}")
-        return Run(seconds, usage.ru_maxrss * 1024 / 1e9, output.read())
+    launch = [sys.executable, "-c", _LAUNCHER, *command]
+    done = subprocess.run(launch, env=os.environ | environment, capture_output=True, text=True)
+    if done.returncode:
+        sys.exit(f"{command} failed:\n{done.stderr[-2000:]}")
+    seconds, kilobytes = map(float, done.stderr.split()[-2:])
+    return Run(seconds, kilobytes * 1024 / 1e9, done.stdout)
 
 
 def train(data: Path, model: Path, *options: str, **environment: str) -> Run:

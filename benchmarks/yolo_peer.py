@@ -41,6 +41,7 @@ def train(model, train_file, test_file, size, seconds, folder):
     threads = torch.get_num_threads()  # it would leave one core idle
     peer.add_callback("on_train_start", lambda _: torch.set_num_threads(threads))
     options = {"imgsz": int(size), "time": float(seconds) / 3600, "batch": 16, "device": "cpu"}
+    options |= {"warmup_epochs": 0, "nbs": 16}  # so that a short run still takes many full steps
     peer.train(data=folder / "data.yaml", project=folder, plots=False, amp=False, **options)
     taken = time.perf_counter() - start
 
@@ -55,7 +56,7 @@ def train(model, train_file, test_file, size, seconds, folder):
 
 
 def time_images(model, threads, *images):
-    """Mean milliseconds for an image at 640 px, on its second visit. 0 threads leaves its choice."""
+    """Mean milliseconds for an image at 640 px, on a second pass. 0 threads leaves its choice."""
     peer = YOLO(model)
     for _ in range(2):
         start = time.perf_counter()

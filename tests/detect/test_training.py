@@ -19,11 +19,11 @@ from sppnet.tasks.detect.holdout import held_back
 @pytest.fixture
 def train(monkeypatch, tmp_path):
     monkeypatch.setenv("SPPNET_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setitem(presets.PRESETS, "fast", replace(presets.PRESETS["fast"], most_views=2))
+    monkeypatch.setattr(presets.Preset, "views", lambda *_: 2)
 
     def short(data, steps=3, **options):
         monkeypatch.setattr(presets.Preset, "steps", lambda *_: steps)
-        return sppnet.train(data, preset="fast", **options)
+        return sppnet.train(data, **{"preset": "fast"} | options)
 
     return short
 
@@ -61,6 +61,30 @@ def test_a_rare_class_and_a_tiny_set_are_not_held_back(tmp_path):
     assert set().union(*draws) == set(contents) - {"7"}
     assert not held_back(images[:20], contents[:20], 0)
     assert not held_back(images, contents[:10] * 6, 0)  # copies count once
+    empty = replace(images[0], labels=images[0].labels[:0], ignored=images[0].ignored[:0])
+    assert not held_back(images[:4] + [empty] * 56, contents, 0)
+
+
+def test_augmented_copies_are_held_back_together(tmp_path):
+    (image,) = read_labels(write_set(tmp_path / "train.json", pictures(1), SHAPES)).images
+    images = [replace(image, path=tmp_path / f"{n // 3}_jpg.rf.{n}.jpg") for n in range(120)]
+    held = held_back(images, [str(n) for n in range(120)], 0)
+    assert len(held) == 18 and len({int(content) // 3 for content in held}) == 6
+
+
+def test_a_validation_set_with_nothing_to_score_is_refused_first(train, shapes, tmp_path):
+    val = write_set(tmp_path / "val.json", [(pictures(1)[0][0], [])], SHAPES)
+    with pytest.raises(sppnet.InputError, match="no objects to score"):
+        train(shapes / "train.json", steps=10**9, val=val)
+
+
+def test_the_accurate_preset_saves_both_backbones(train, shapes, tmp_path):
+    model = train(write_set(tmp_path / "train.json", pictures(1), SHAPES), 30, preset="accurate")
+    model.save(tmp_path / "model")
+    picture = tmp_path / "images" / "train-1.png"
+    found, again = (m.predict(picture, 0) for m in (model, sppnet.load(tmp_path / "model")))
+    assert len(model.backbone.networks) == 2 and len(found) > 0
+    np.testing.assert_array_equal(found.boxes, again.boxes)
 
 
 def test_retraining_reuses_maps_by_content(train, tmp_path):
@@ -78,7 +102,7 @@ def test_retraining_reuses_maps_by_content(train, tmp_path):
 
 def test_a_seed_fixes_the_model_with_or_without_the_cache(train, shapes):
     before = torch.get_rng_state()
-    with torch.no_grad():
+    with torch.inference_mode():
         a, b, c = (train(shapes / "train.json", seed=s).heads.state_dict() for s in (5, 5, 6))
     assert all(torch.equal(a[name], b[name]) for name in a)
     assert not all(torch.equal(a[name], c[name]) for name in a)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -81,6 +82,16 @@ def test_the_scale_has_a_floor_and_a_ceiling():
     assert choose_scale([labelled(900, 900, 800)], 30, 256).zoom((900, 900)) == 256 / 900
     zoom = choose_scale([labelled(4000, 4000, 6)], 30, 256).zoom((4000, 4000))
     assert (4000 * zoom) ** 2 == pytest.approx(MOST_PIXELS)
+
+
+def test_a_stray_box_does_not_set_the_scale_but_a_group_does():
+    clean = [labelled(600, 600, 300)] * 3
+    small = labelled(600, 600, 15)
+    stray = replace(
+        small, boxes=small.boxes[:1], labels=small.labels[:1], ignored=small.ignored[:1]
+    )
+    assert choose_scale([*clean, stray], 30, 224) == choose_scale(clean, 30, 224)
+    assert choose_scale([*clean, small], 30, 224).zoom((600, 600)) == pytest.approx(2, rel=0.07)
 
 
 def test_images_share_a_zoom_only_if_their_objects_keep_their_size():

@@ -71,6 +71,19 @@ def test_the_digest_follows_the_weights():
     assert Backbone([network], CPU).digest != first
 
 
+@pytest.mark.parametrize("architecture", ["resnet10t", "vit_tiny_patch16_224"])
+def test_a_local_folder_serves_as_a_backbone(architecture, tmp_path):
+    module = timm.create_model(architecture)
+    timm.models._hub.save_for_hf(module, tmp_path, safe_serialization=True)
+    network = pretrained(f"local-dir:{tmp_path}")
+    first = next(iter(network.weights.values()))
+    assert torch.equal(first, next(module.parameters()).bfloat16())
+    assert len(Backbone([network], CPU)(torch.zeros(1, 64, 96, 3, dtype=torch.uint8))) == 3
+    (tmp_path / "model.safetensors").write_bytes(b"damaged")
+    with pytest.raises(InputError, match="timm cannot load it"):
+        pretrained(f"local-dir:{tmp_path}")
+
+
 def test_unusable_backbones_and_devices_are_named():
     with pytest.raises(InputError, match="backbone no_such_net"):
         pretrained("no_such_net")

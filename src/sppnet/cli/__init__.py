@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command runs, so that `--help` is instant."""
 
+import atexit
+import gc
 import sys
 from typing import Any
 
@@ -40,3 +42,7 @@ class _Commands(click.Group):
 @click.version_option(package_name="sppnet")
 def main() -> None:
     """Train an object detector on your own labelled images, on a CPU, and run it."""
+    # torch and timm make a million objects that never die. Sweeping them over and over, and again
+    # at exit, would take more than a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)

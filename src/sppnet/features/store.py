@@ -11,7 +11,7 @@ from torch import Tensor
 
 from sppnet.features.cache import cache_folder
 
-MEMORY_BUDGET = 2_000_000_000
+MEMORY_BUDGET = 1_200_000_000
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,16 @@ from typing import Any
 
 import timm
 import torch
+from safetensors import SafetensorError
+from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
 
-_TRANSFORMERS = ("vision_transformer", "deit", "eva")
+_UNREACHABLE = (
+    "its weights could not be fetched; connect to huggingface.co, or name a folder with a timm "
+    "model's config.json and model.safetensors as --backbone local-dir:FOLDER"
+)
 
 # timm warns that a feature network leaves the classifier's weights unused, as it is meant to.
 logging.getLogger("timm.models._builder").addFilter(
@@ -32,10 +37,11 @@ class Network:
         """The module, which returns three of its later feature maps. Nothing is downloaded."""
         if not timm.is_model(self.architecture):
             raise InputError(f"timm {timm.__version__} has no architecture {self.architecture!r}")
+        create = partial(_create, self.architecture, _is_transformer(self.architecture))
         with torch.device("meta"):  # random weights take longer to draw than real ones to load
-            module = _create(self.architecture, pretrained=False)
+            module = create(pretrained=False)
         if _computed_buffers(module):  # only a real construction fills these
-            module = _create(self.architecture, pretrained=False)
+            module = create(pretrained=False)
         weights = {
             name: weight.to(torch.float32, copy=True) for name, weight in self.weights.items()
         }
@@ -51,29 +57,39 @@ class Network:
 
 def pretrained(name: str) -> Network:
     """Fetch a network by its timm name, from the Hugging Face hub or its local cache."""
+    source = name.removeprefix("timm/")
     try:
-        module = _create(name.removeprefix("timm/"), pretrained=True)
-    except OSError as error:
-        raise InputError(
-            f"backbone {name}: its weights could not be fetched; connect to huggingface.co, or "
-            "name a folder with a timm model's config.json and model.safetensors as "
-            "--backbone local-dir:FOLDER"
-        ) from error
-    except (RuntimeError, ValueError, TypeError, AssertionError) as error:
-        raise InputError(f"backbone {name}: {str(error).splitlines()[0]}") from error
-    config = getattr(module, "model", module).pretrained_cfg
+        module = _create(source, _is_transformer(source), pretrained=True)
+        config = getattr(module, "model", module).pretrained_cfg
+        if _is_transformer(config["architecture"]) != _is_transformer(source):  # as with a folder
+            module = _create(source, True, pretrained=True)
+    except (
+        OSError,
+        RuntimeError,
+        ValueError,
+        TypeError,
+        KeyError,
+        AssertionError,
+        SafetensorError,
+    ) as error:
+        cause = f"timm cannot load it ({str(error).splitlines()[0]})"
+        if isinstance(error, OSError) and not source.startswith("local-dir:"):
+            cause = _UNREACHABLE
+        raise InputError(f"backbone {name}: {cause}") from error
     statistics = tuple(config["mean"]), tuple(config["std"])
     return Network(name, config["architecture"], *statistics, _compact(module.state_dict()))
 
 
-def _create(name: str, *, pretrained: bool) -> Any:
-    create = partial(timm.create_model, name, pretrained)
-    if not timm.models.is_model_in_modules(
-        timm.models.split_model_name_tag(name)[0], _TRANSFORMERS
-    ):
-        return create(features_only=True, out_indices=(-3, -2, -1))
+def _is_transformer(name: str) -> bool:
+    return timm.models.is_model_in_modules(name, ("vision_transformer", "deit", "eva"))
+
+
+def _create(name: str, transformer: bool, *, pretrained: bool) -> Any:
+    if not transformer:
+        return timm.create_model(name, pretrained, features_only=True, out_indices=(-3, -2, -1))
     # A transformer's blocks all have one stride, and neighbours say much the same.
-    return timm.models.FeatureGetterNet(create(dynamic_img_size=True), (-9, -5, -1), norm=True)
+    whole = timm.create_model(name, pretrained, dynamic_img_size=True)
+    return FeatureGetterNet(whole, (-9, -5, -1), norm=True)
 
 
 def _computed_buffers(module: nn.Module) -> list[str]:

@@ -12,8 +12,8 @@ from sppnet.learn.losses import Targets
 from sppnet.nets import Backbone
 from sppnet.tasks.detect.examples import Example
 
-_PATCHES = 4  # in a batch
-_SIDES = (20, 40)  # the least and most that a patch's side is limited to, in cells
+_PATCHES, _CELLS = 4, 6400  # the most in a batch
+_SIDES = (20, 80)  # the least and most that a patch's side is limited to, in cells
 _ON_OBJECT = 0.7  # the share of patches placed around an object
 _ZOOM = 0.2  # the most that a patch is zoomed, as a logarithm
 _STRETCH = 0.08
@@ -42,14 +42,15 @@ class Batches:
         canvases = np.array([e.shot.view.canvas for e in examples]) / self._layout.stride
         roomy = np.clip(1.2 * np.quantile(extents, 0.98, axis=0), *_SIDES)
         self._size = np.ceil(np.minimum(roomy, np.quantile(canvases, 0.8, axis=0))).astype(int)
+        self._count = min(_PATCHES, _CELLS // int(self._size.prod()))
 
     def of(self, examples: Sequence[Example]) -> Iterator[tuple[Patches, Targets]]:
         """Endless batches that visit each example equally often."""
         order: list[int] = []
         while True:
-            while len(order) < _PATCHES:
+            while len(order) < self._count:
                 order = self._rng.permutation(len(examples)).tolist() + order
-            yield self._batch([examples[order.pop()] for _ in range(_PATCHES)])
+            yield self._batch([examples[order.pop()] for _ in range(self._count)])
 
     def _batch(self, examples: list[Example]) -> tuple[Patches, Targets]:
         frames = [self._frame(example) for example in examples]

@@ -81,13 +81,18 @@ class Detector:
     ) -> DetectionScores:
         """COCO AP on a labelled set, overall and for each class."""
         truth = labelled(data, split, "eval")
-        self.check_classes(truth)
+        self.check_scorable(truth)
         notes = truth.notes
         if seen := sum(file_digest(image.path) in self.learnt_from for image in truth.images):
             notes += (f"The model learnt from {seen:,} of these images, which flatters its score.",)
         return replace(coco_scores(truth, self.candidates(truth, progress)), notes=notes)
 
-    def check_classes(self, truth: LabelSet) -> None:
+    def check_scorable(self, truth: LabelSet) -> None:
+        """Refuse, before any long work, a set that could not be scored."""
+        if not truth.lost and all(image.ignored.all() for image in truth.images):
+            raise InputError(
+                f"{truth.source}: no objects to score, other than difficult or crowd ones"
+            )
         if not set(truth.classes) & set(self.classes):
             raise InputError(
                 f"{truth.source}: has none of the model's classes ({some(self.classes, 8)})"

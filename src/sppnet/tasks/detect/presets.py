@@ -8,6 +8,7 @@ from sppnet.learn.heads import HeadShape
 
 _CONVNEXT = "convnext_tiny.fb_in22k_ft_in1k"
 _MOST_COMPANION_SIDE = 384  # a transformer's time grows with the square of the area
+_COMPANION_COST = 2.5  # of a pixel, beside the first backbone's
 _LEAST_STEPS = 100
 
 Look = tuple[int, float]  # a turn, and a zoom relative to the working scale
@@ -29,9 +30,10 @@ class Preset:
         joined = self.companion and scale.side <= _MOST_COMPANION_SIDE
         return f"{self.backbone}+{self.companion}" if joined else self.backbone
 
-    def views(self, megapixels: float) -> int:
+    def views(self, megapixels: float, networks: int) -> int:
         """How many views of each image to train on, given the set's size at the working scale."""
-        return max(1, min(round(self.view_budget / megapixels), self.most_views))
+        cost = megapixels * (1 + _COMPANION_COST * (networks - 1))
+        return max(1, min(round(self.view_budget / cost), self.most_views))
 
     def steps(self, megapixels: float, classes: int) -> int:
         return _LEAST_STEPS + round(self.effort * (megapixels * classes) ** (1 / 3))
@@ -40,13 +42,13 @@ class Preset:
 PRESETS = {
     "fast": Preset(
         "mobilenetv3_large_100.ra_in1k",
-        small_object=21,
+        small_object=22,
         least_side=224,
         looks=((0, 1.0),),
         view_budget=250,
         most_views=24,
-        effort=220,
-        heads=HeadShape(dropout=0.15, refinements=1, long_shots=20),
+        effort=280,
+        heads=HeadShape(dropout=0.15, long_shots=20),
     ),
     "default": Preset(
         _CONVNEXT,
@@ -62,9 +64,9 @@ PRESETS = {
         small_object=32,
         least_side=256,
         looks=((0, 1.0), (MIRRORED, 1.0), (0, 1.2), (MIRRORED, 0.85)),
-        view_budget=200,
+        view_budget=250,
         most_views=16,
-        effort=330,
+        effort=260,
         heads=HeadShape(width=96),
         companion="vit_small_patch14_dinov2.lvd142m",
     ),

@@ -13,7 +13,7 @@ from sppnet.data.sources import counted
 from sppnet.errors import InputError
 from sppnet.features.extraction import file_digest
 from sppnet.features.patches import Layout
-from sppnet.features.scale import choose_scale
+from sppnet.features.scale import MOST_PIXELS, Scale, choose_scale
 from sppnet.features.store import MapStore
 from sppnet.learn.heads import DetectionHeads
 from sppnet.nets import Backbone, checked_device, pretrained
@@ -24,7 +24,7 @@ from sppnet.tasks.detect.model import Data, Detector, labelled
 from sppnet.tasks.detect.presets import PRESETS, Preset
 from sppnet.tasks.detect.summary import Estimate, Summary
 
-_GENERAL_THRESHOLD = 0.45
+_GENERAL_THRESHOLD = 0.5
 
 
 def train(
@@ -69,16 +69,22 @@ def train(
     held = held_back(labels.images, contents, seed)
 
     own_randomness = torch.random.fork_rng([device] if device.type == "cuda" else [])
-    with own_randomness, torch.enable_grad(), closing(MapStore()) as store:
+    with (
+        own_randomness,
+        torch.inference_mode(False),
+        torch.enable_grad(),
+        closing(MapStore()) as store,
+    ):
         torch.manual_seed(seed)
         model = _untrained(labels, frozenset(contents), plan, backbone, device)
         if val is not None:
-            model.check_classes(val)
+            model.check_scorable(val)
         sizes = sorted(
             (model.views((i.width, i.height))[0].resized for i in labels.images), key=math.prod
         )
         megapixels = sum(map(math.prod, sizes)) / 1e6
-        views, steps = plan.views(megapixels), plan.steps(megapixels, len(objects))
+        views = plan.views(megapixels, len(model.backbone.networks))
+        steps = plan.steps(megapixels, len(objects))
         pairs = list(zip(labels.images, contents, strict=True))
         learnt = [examples_of(model, *pair, views) for pair in pairs if pair[1] not in held]
         judged_views = max(views, len(model.looks))
@@ -91,7 +97,7 @@ def train(
         format=labels.format,
         images=len(labels.images),
         objects={name: objects[place] for place, name in enumerate(labels.classes)},
-        notes=labels.notes + (val.notes if val else ()),
+        notes=labels.notes + (val.notes if val else ()) + _scale_notes(model.scale),
         preset=preset,
         backbone=model.backbone.name,
         working_size=sizes[len(sizes) // 2],
@@ -104,6 +110,12 @@ def train(
         seconds=time.perf_counter() - started,
     )
     return model
+
+
+def _scale_notes(scale: Scale) -> tuple[str, ...]:
+    if scale.side**2 <= MOST_PIXELS:
+        return ()
+    return ("The objects are very small for such large images; cut the images into tiles.",)
 
 
 def _without(labels: LabelSet, val: LabelSet) -> LabelSet:
