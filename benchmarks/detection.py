@@ -11,6 +11,7 @@ import contextlib
 import io
 import json
 import os
+import statistics
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
@@ -113,12 +114,16 @@ def main() -> None:
                         row = ours(data, scratch, preset, seed, method, kept)
                     row |= scored(data.with_name("test.json"), scratch / "results.json")
                 row |= {"task": name, "seed": seed, "yardstick": yardstick}
-                row |= {"peer_ap": task.peer_ap, "peer_seconds": peer_seconds}
+                row |= {"peer_ap": task.peer_ap, "peer_seconds": task.peer_seconds}
                 with log.open("a") as file:
                     print(json.dumps(row), file=file)
 
     runs = [json.loads(line) for line in log.read_text().splitlines()]
-    print(table(runs))
+    # One timing of the yardstick is noisier than the runs that it scales.
+    yardstick = statistics.median({run["yardstick"] for run in runs})
+    for run in runs:
+        run["peer_seconds"] *= yardstick / running.RECORDED_YARDSTICK
+    print(f"{table(runs)}\n\nResNet-50 took {yardstick:.0f} ms.")
     plot(runs, args.out / "ap-against-time.png")
 
 

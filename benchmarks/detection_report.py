@@ -38,8 +38,7 @@ def table(runs: list[dict]) -> str:
             if method != RECORDED and "interval" in some[0]:
                 cells[4] = "{:.2f} to {:.2f}".format(*_mean(some, "interval"))
             lines.append(f"| {' | '.join(cells)} |")
-    yardsticks = sorted(run["yardstick"] for run in runs)
-    return "\n".join([*lines, f"\nResNet-50 took {yardsticks[0]:.0f} to {yardsticks[-1]:.0f} ms."])
+    return "\n".join(lines)
 
 
 def plot(runs: list[dict], path: Path) -> None:

@@ -128,7 +128,8 @@ def test_the_interval_agrees_with_scoring_resampled_sets():
         for draw in rng.integers(0, 8, (200, 8))
     ]
     interval = ap_interval(truth, results)
-    assert interval == pytest.approx(np.quantile(aps, [0.025, 0.975]), abs=0.04)
+    reflected = 2 * coco_scores(truth, results).ap - np.quantile(aps, [0.975, 0.025])
+    assert interval == pytest.approx(reflected, abs=0.04)
     assert interval == ap_interval(truth, results) != ap_interval(truth, results, seed=1)
 
 

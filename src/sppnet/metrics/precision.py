@@ -48,14 +48,20 @@ def coco_scores(truth: LabelSet, results: Sequence[Detections]) -> DetectionScor
 def ap_interval(
     truth: LabelSet, results: Sequence[Detections], *, seed: int = 0
 ) -> tuple[float, float]:
-    """A 95% interval for AP, from resampling the images with replacement."""
+    """A 95% interval for AP, from resampling the images with replacement.
+
+    AP runs high on few objects, and higher again on their resamples. Reflecting the resamples
+    about the measured AP (the basic bootstrap) takes that bias off instead of adding it twice.
+    """
     matches = _classes_with_objects(truth, results).values()
     count = len(results)
     draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
+    draws = np.vstack([np.ones(count, np.int64), draws])
     aps = np.array([_average_precisions(found, draws).mean(axis=1) for found in matches])
     aps = aps[:, ~np.isnan(aps).all(axis=0)]  # a draw of only empty images has no AP
-    low, high = np.quantile(np.nanmean(aps, axis=0), [0.025, 0.975])
-    return float(low), float(high)
+    measured, *resampled = np.nanmean(aps, axis=0)
+    low, high = (2 * measured - np.quantile(resampled, [0.975, 0.025])).clip(0, 1)
+    return float(min(low, measured)), float(max(high, measured))
 
 
 def _classes_with_objects(

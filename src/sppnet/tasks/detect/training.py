@@ -15,6 +15,7 @@ from sppnet.features.extraction import file_digest
 from sppnet.features.patches import Layout
 from sppnet.features.scale import MOST_PIXELS, Scale, choose_scale
 from sppnet.features.store import MapStore
+from sppnet.features.views import View
 from sppnet.learn.heads import DetectionHeads
 from sppnet.nets import Backbone, checked_device, pretrained
 from sppnet.tasks.detect.examples import examples_of, fill
@@ -79,9 +80,7 @@ def train(
         model = _untrained(labels, frozenset(contents), plan, backbone, device)
         if val is not None:
             model.check_scorable(val)
-        sizes = sorted(
-            (model.views((i.width, i.height))[0].resized for i in labels.images), key=math.prod
-        )
+        sizes = _working_sizes(labels, model.scale)
         megapixels = sum(map(math.prod, sizes)) / 1e6
         views = plan.views(megapixels, len(model.backbone.networks))
         steps = plan.steps(megapixels, len(objects))
@@ -110,6 +109,12 @@ def train(
         seconds=time.perf_counter() - started,
     )
     return model
+
+
+def _working_sizes(labels: LabelSet, scale: Scale) -> list[tuple[int, int]]:
+    """Smallest first."""
+    sizes = [(image.width, image.height) for image in labels.images]
+    return sorted((View.of(size, scale.zoom(size), 1).resized for size in sizes), key=math.prod)
 
 
 def _scale_notes(scale: Scale) -> tuple[str, ...]:
