@@ -1,6 +1,13 @@
+import os
+
 import numpy as np
 import pytest
+import torch
 from scenes import SHAPES, shapes_picture, write_set
+
+# Triton reads this when it is first imported, which any test that loads torchvision may do.
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -1,5 +1,4 @@
 import math
-import os
 from importlib import import_module
 from itertools import product
 
@@ -8,9 +7,6 @@ import torch
 import torch.nn.functional as F
 
 from sppnet.pooling import ops
-
-if not torch.cuda.is_available():
-    os.environ["TRITON_INTERPRET"] = "1"
 
 
 @pytest.fixture(autouse=True)

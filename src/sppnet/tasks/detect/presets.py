@@ -7,8 +7,7 @@ from sppnet.features.views import MIRRORED
 from sppnet.learn.heads import HeadShape
 
 _CONVNEXT = "convnext_tiny.fb_in22k_ft_in1k"
-_MOST_COMPANION_SIDE = 384  # a transformer's time grows with the square of the area
-_COMPANION_COST = 2.5  # of a pixel, beside the first backbone's
+_SECOND_COST = 2.5  # of a pixel in a second backbone, beside the first's
 _LEAST_STEPS = 100
 
 Look = tuple[int, float]  # a turn, and a zoom relative to the working scale
@@ -24,15 +23,15 @@ class Preset:
     most_views: int
     effort: float  # scales the number of training steps
     heads: HeadShape = field(default_factory=HeadShape)
-    companion: str | None = None  # a second backbone, for small working images
+    # A stronger backbone, and the working side up to which it is affordable.
+    upgrade: tuple[str, float] | None = None
 
     def backbones(self, scale: Scale) -> str:
-        joined = self.companion and scale.side <= _MOST_COMPANION_SIDE
-        return f"{self.backbone}+{self.companion}" if joined else self.backbone
+        return self.upgrade[0] if self.upgrade and scale.side <= self.upgrade[1] else self.backbone
 
     def views(self, megapixels: float, networks: int) -> int:
         """How many views of each image to train on, given the set's size at the working scale."""
-        cost = megapixels * (1 + _COMPANION_COST * (networks - 1))
+        cost = megapixels * (1 + _SECOND_COST * (networks - 1))
         return max(1, min(round(self.view_budget / cost), self.most_views))
 
     def steps(self, megapixels: float, classes: int) -> int:
@@ -43,12 +42,13 @@ PRESETS = {
     "fast": Preset(
         "mobilenetv3_large_100.ra_in1k",
         small_object=22,
-        least_side=224,
+        least_side=160,
         looks=((0, 1.0),),
         view_budget=250,
-        most_views=24,
+        most_views=12,
         effort=280,
         heads=HeadShape(dropout=0.15, long_shots=20),
+        upgrade=(_CONVNEXT, 190),
     ),
     "default": Preset(
         _CONVNEXT,
@@ -68,6 +68,6 @@ PRESETS = {
         most_views=16,
         effort=260,
         heads=HeadShape(width=96),
-        companion="vit_small_patch14_dinov2.lvd142m",
+        upgrade=(f"{_CONVNEXT}+vit_small_patch14_dinov2.lvd142m", 384),
     ),
 }
