@@ -119,11 +119,14 @@ def main() -> None:
                     print(json.dumps(row), file=file)
 
     runs = [json.loads(line) for line in log.read_text().splitlines()]
-    # One timing of the yardstick is noisier than the runs that it scales.
-    yardstick = statistics.median({run["yardstick"] for run in runs})
-    for run in runs:
-        run["peer_seconds"] *= yardstick / running.RECORDED_YARDSTICK
-    print(f"{table(runs)}\n\nResNet-50 took {yardstick:.0f} ms.")
+    # One timing of the yardstick is noisy, and a machine's speed drifts between methods.
+    for method in dict.fromkeys(run["method"] for run in runs):
+        own = [run for run in runs if run["method"] == method]
+        yardstick = statistics.median({run["yardstick"] for run in own})
+        print(f"ResNet-50 took {yardstick:.0f} ms beside {method}.")
+        for run in own:
+            run["peer_seconds"] *= yardstick / running.RECORDED_YARDSTICK
+    print(table(runs))
     plot(runs, args.out / "ap-against-time.png")
 
 

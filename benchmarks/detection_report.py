@@ -12,8 +12,8 @@ RECORDED = "YOLOv5n from COCO weights, recorded (seconds scaled)"
 def _by_task(runs: list[dict]) -> dict[str, dict[str, list[dict]]]:
     tasks = defaultdict(lambda: defaultdict(list))
     for run in runs:
-        recorded = {"ap": run["peer_ap"], "seconds": run["peer_seconds"]}
-        tasks[run["task"]][RECORDED].append(run | recorded)
+        quickest = min(other["peer_seconds"] for other in runs if other["task"] == run["task"])
+        tasks[run["task"]][RECORDED] = [{"ap": run["peer_ap"], "seconds": quickest}]
         tasks[run["task"]][run["method"]].append(run)
     return tasks
 
