@@ -60,7 +60,7 @@ def ours(data: Path, scratch: Path, preset: str, seed: int, method: str, keep: P
     run = running.train(data, path, *options)
     model, truth = sppnet.load(path), read_labels(data.with_name("test.json"), purpose="eval")
     model.save(keep)
-    found = model.candidates(truth)
+    found = model.predict([image.path for image in truth.images], 0)
     with (scratch / "results.json").open("w") as stream:
         ids = dict(zip(truth.classes, truth.class_ids, strict=True))
         write_coco_results(stream, zip((i.id for i in truth.images), found, strict=True), ids)

@@ -7,18 +7,23 @@ if TYPE_CHECKING:
     from sppnet.data.results import Detections
     from sppnet.errors import InputError
     from sppnet.pooling import SpatialPyramidPool, WindowPool, pyramid_pool, window_pool
-    from sppnet.tasks import Detector, load, train
+    from sppnet.tasks.detector import Detector
+    from sppnet.tasks.loading import load
+    from sppnet.tasks.training import train
 
 # Loaded on first use, so that `sppnet --help` never waits for torch, nor pooling for timm.
 _HOMES = {
     "Detections": "data.results",
-    "Detector": "tasks",
+    "Detector": "tasks.detector",
+    "Index": "tasks.search",
     "InputError": "errors",
     "SpatialPyramidPool": "pooling",
     "WindowPool": "pooling",
-    "load": "tasks",
+    "embed": "tasks.search",
+    "load": "tasks.loading",
+    "propose": "proposals",
     "pyramid_pool": "pooling",
-    "train": "tasks",
+    "train": "tasks.training",
     "window_pool": "pooling",
 }
 

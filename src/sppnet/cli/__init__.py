@@ -2,15 +2,13 @@
 
 import atexit
 import gc
+import pkgutil
 import sys
+from importlib import import_module
 from typing import Any
 
 import click
 
-from sppnet.cli.demo import demo
-from sppnet.cli.evaluate import evaluate
-from sppnet.cli.predict import predict
-from sppnet.cli.train import train
 from sppnet.errors import InputError
 
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -36,7 +34,6 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[train, predict, evaluate, demo],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="sppnet")
@@ -46,3 +43,10 @@ def main() -> None:
     # at exit, would take more than a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+
+
+for _found in pkgutil.iter_modules(__path__):
+    if _found.name not in ("inputs", "outputs"):
+        for _value in vars(import_module(f"sppnet.cli.{_found.name}")).values():
+            if isinstance(_value, click.Command):
+                main.add_command(_value)

@@ -14,7 +14,8 @@ from sppnet.cli import options
 from sppnet.errors import InputError
 
 if TYPE_CHECKING:
-    from sppnet import Detections, Detector
+    from sppnet import Detections
+    from sppnet.tasks.model import Model
 
 
 @click.command()
@@ -91,7 +92,7 @@ def predict(
 class _Run:
     """One pass over the images, which draws and counts as it goes."""
 
-    model: "Detector"
+    model: "Model"
     paths: list[Path]
     drawings: list[Path] | None
     shown: float  # the lowest score that is drawn and counted

@@ -14,11 +14,13 @@ from sppnet.errors import InputError
 @click.option(
     "-o", "--output", metavar="MODEL", type=options.PATH, required=True, help="The file to write."
 )
-@click.option("--task", type=click.Choice(["detect"]), default="detect", help="What to learn.")
+@click.option(
+    "--task", type=click.Choice(["detect", "classify", "localize"]), help="What to learn."
+)
+@click.option("--recipe", type=click.Choice(["spp", "overfeat"]), help="A paper's method.")
 @click.option(
     "--preset",
     type=click.Choice(["fast", "default", "accurate"]),
-    default="default",
     help="How to trade time for accuracy.",
 )
 @click.option("--backbone", metavar="NAME", help="A timm model to use in place of the preset's.")
@@ -36,7 +38,8 @@ def train(
     data: Path,
     output: Path,
     task: str,
-    preset: str,
+    recipe: str | None,
+    preset: str | None,
     backbone: str | None,
     split: str | None,
     val: Path | None,
@@ -60,13 +63,14 @@ def train(
     model = sppnet.train(
         labels,
         task=task,
-        preset=preset,
+        recipe=recipe,
         backbone=backbone,
         val=held_back,
         seed=seed,
         cache=not no_cache,
         device=device,
         progress=True,
+        **({"preset": preset} if preset else {}),
     )
     with writing(output):
         model.save(output)

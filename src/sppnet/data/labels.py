@@ -34,6 +34,11 @@ class LabelSet:
     # Objects per class in those images, in a set read for scoring, where they count as misses.
     lost: Mapping[str, int] = field(default_factory=dict)
 
+    def objects(self) -> dict[str, int]:
+        """How many objects each class has, lost ones included and ignored ones not."""
+        found = Counter(c for image in self.images for c in image.labels[~image.ignored].tolist())
+        return {name: found[c] + self.lost.get(name, 0) for c, name in enumerate(self.classes)}
+
 
 def image_ids(paths: Sequence[Path]) -> list[Id]:
     """Ids for images that no label file numbers: the stem, or the path where stems collide."""

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from sppnet.data.folders import above, files_in, walk
-from sppnet.data.formats import FINDERS, coco
+from sppnet.data.formats import FINDERS, class_folders, coco
 from sppnet.data.labels import LabelSet
 from sppnet.data.pairing import label_folders_for
 from sppnet.data.repairs import repair
@@ -18,16 +18,16 @@ from sppnet.errors import InputError
 def read_labels(
     path: str | os.PathLike[str], *, split: str | None = None, purpose: Purpose = "train"
 ) -> LabelSet:
-    """Read COCO, VOC or YOLO labels from a label file or a folder.
+    """Read COCO, VOC or YOLO labels, or class folders, from a label file or a folder.
 
     Unless `split` names one, `purpose` picks it: "train" takes the training split and never a
     held-out image, "eval" the test split or else the validation split, and "val"
     only the validation split. Every image returned has been checked to decode.
     """
     path = Path(path)
-    sources = find_sources(path)
+    sources = find_sources(path) or class_folders.find(path)
     if not sources:
-        raise InputError(f"{path}: found no COCO, VOC or YOLO labels")
+        raise InputError(f"{path}: found no COCO, VOC or YOLO labels, and no class folders")
     source = choose(path, sources, split, purpose)
     raw = source.read()
     if purpose == "train":

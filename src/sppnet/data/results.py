@@ -1,4 +1,4 @@
-"""What a detector found in one image."""
+"""What a model found in one image."""
 
 from collections import Counter
 from dataclasses import dataclass, field, replace
@@ -47,3 +47,41 @@ class Detections:
             [f"{name} {score:.2f}" for name, score in zip(names, self.scores, strict=True)],
             [self.classes.index(name) for name in names],
         )
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """The classes of one image, likeliest first."""
+
+    scores: np.ndarray  # (K,) probabilities
+    labels: np.ndarray  # (K,) class names
+    classes: tuple[str, ...] = field(repr=False)  # every class that the model knows
+    multi_label: bool  # whether an image may have any number of classes, not exactly one
+    width: int
+    height: int
+    image: ImageLike = field(repr=False)
+    value_range: ValueRange | None = field(default=None, repr=False)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def counts(self) -> dict[str, int]:
+        """1 for each class that the image is taken to have, and 0 for the others."""
+        return dict.fromkeys(self.classes, 0) | dict.fromkeys(self._taken().tolist(), 1)
+
+    def above(self, threshold: float) -> "Classification":
+        """Those that score at least `threshold`."""
+        keep = self.scores >= threshold
+        return replace(self, scores=self.scores[keep], labels=self.labels[keep])
+
+    def draw(self) -> Image.Image:
+        """The upright image, captioned with its class or classes."""
+        caption = ", ".join(map("{} {:.2f}".format, self._taken(), self.scores))
+        picture = load_image(self.image, value_range=self.value_range)
+        if not caption:
+            return picture
+        frame = np.array([[0, 0, *picture.size]])
+        return draw_boxes(picture, frame, [caption], [self.classes.index(self.labels[0])])
+
+    def _taken(self) -> np.ndarray:
+        return self.labels if self.multi_label else self.labels[:1]

@@ -63,7 +63,7 @@ def choose(path: Path, sources: Sequence[Source], split: str | None, purpose: Pu
             "on; give the training split, or rename this one"
         )
     fitting = [s for s in fitting if s.format == fitting[0].format]
-    plain = [s for s in fitting if _is_plain(s.split)] or fitting
+    plain = [s for s in fitting if is_plain(s.split)] or fitting
     if len(plain) > 1:
         raise InputError(f"{path}: can be read in several ways; name one of {some(plain, 8)}")
     return plain[0]
@@ -94,7 +94,7 @@ def _names_one_split(path: Path, sources: Sequence[Source]) -> bool:
     return all(source.split in (path.stem, path.name, path.parent.name) for source in sources)
 
 
-def _is_plain(split: str | None) -> bool:
+def is_plain(split: str | None) -> bool:
     """`train` and COCO's `instances_train2017` are; `train10` and `old_train` aren't."""
     return split is not None and (split.lower() in _ROLES or split.startswith("instances_"))
 

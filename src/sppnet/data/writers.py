@@ -9,19 +9,25 @@ from typing import IO
 import numpy as np
 
 from sppnet.data.labels import Id
-from sppnet.data.results import Detections
+from sppnet.data.results import Classification, Detections
 from sppnet.data.sources import head
 
 
-def write_json_lines(stream: IO[str], results: Iterable[tuple[str, Detections]]) -> None:
-    """One line for each (image name, detections)."""
+def write_json_lines(
+    stream: IO[str], results: Iterable[tuple[str, Detections | Classification]]
+) -> None:
+    """One line for each (image name, result)."""
     for name, found in results:
-        detections = [
-            {"label": label, "score": score, "box": box}
-            for label, score, box in _rows(found, found.boxes)
-        ]
-        line = {"image": name, "width": found.width, "height": found.height}
-        print(json.dumps(line | {"detections": detections}, ensure_ascii=False), file=stream)
+        line: dict[str, object] = {"image": name, "width": found.width, "height": found.height}
+        if isinstance(found, Classification):
+            pairs = zip(found.labels.tolist(), found.scores.tolist(), strict=True)
+            line["classes"] = [{"label": label, "score": round(s, 6)} for label, s in pairs]
+        else:
+            line["detections"] = [
+                {"label": label, "score": score, "box": box}
+                for label, score, box in _rows(found, found.boxes)
+            ]
+        print(json.dumps(line, ensure_ascii=False), file=stream)
 
 
 def write_coco_results(
@@ -46,7 +52,7 @@ def write_coco_results(
 
 def holds_results(file: Path) -> bool:
     """Whether a file is empty or came from one of these writers, and so is safe to replace."""
-    opening = rb'\s*\Z|\{"image": .*"detections": |\[\s*(\]|\{"image_id": )'
+    opening = rb'\s*\Z|\{"image": .*"(detections|classes|boxes)": |\[\s*(\]|\{"image_id": )'
     return re.match(opening, head(file)) is not None
 
 

@@ -7,12 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import save
 from torch import Tensor
 
 from sppnet.errors import InputError
 from sppnet.files import replacing
+from sppnet.nets import Backbone, Network
 
 FORMAT_VERSION = 1
 
@@ -53,3 +55,26 @@ def read_model(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], P
     except (SafetensorError, KeyError, TypeError, ValueError, RuntimeError) as error:
         cause = str(error).splitlines()[0]
         raise InputError(f"{path}: damaged, or not an sppnet model ({cause})") from error
+
+
+def stored_backbone(backbone: Backbone) -> tuple[dict[str, Any], Parts]:
+    networks = backbone.networks
+    described = [
+        {"name": n.name, "architecture": n.architecture, "mean": n.mean, "std": n.std}
+        for n in networks
+    ]
+    return {"networks": described}, {f"network{i}": n.weights for i, n in enumerate(networks)}
+
+
+def restored_backbone(stored: dict[str, Any], parts: Parts, device: torch.device) -> Backbone:
+    networks = [
+        Network(
+            n["name"],
+            n["architecture"],
+            tuple(n["mean"]),
+            tuple(n["std"]),
+            {**parts[f"network{i}"]},
+        )
+        for i, n in enumerate(stored["networks"])
+    ]
+    return Backbone(networks, device)

@@ -12,7 +12,7 @@ from sppnet.features.cache import MapCache
 from sppnet.features.extraction import Shot, extract
 from sppnet.features.store import MapStore
 from sppnet.features.views import TURNS, View
-from sppnet.tasks.detect.model import Detector
+from sppnet.tasks.detect.model import PresetDetector
 
 _ZOOM = 0.25  # the most that a random view is zoomed, as a logarithm
 
@@ -24,7 +24,9 @@ class Example:
     boxes: np.ndarray  # on the shot's canvas
 
 
-def examples_of(model: Detector, image: LabelledImage, content: str, count: int) -> list[Example]:
+def examples_of(
+    model: PresetDetector, image: LabelledImage, content: str, count: int
+) -> list[Example]:
     """The views that prediction takes, in any order, and then random ones."""
     # Drawn from the content alone, so that any later run finds their maps in the cache.
     rng = np.random.default_rng(int(content, 16))
@@ -43,7 +45,7 @@ def examples_of(model: Detector, image: LabelledImage, content: str, count: int)
 
 
 def fill(
-    store: MapStore, model: Detector, examples: Sequence[Example], cache: bool, progress: bool
+    store: MapStore, model: PresetDetector, examples: Sequence[Example], cache: bool, progress: bool
 ) -> int:
     """Put the examples' maps in the store, and return how many came from the cache."""
     shots = [example.shot for example in examples]

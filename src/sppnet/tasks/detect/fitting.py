@@ -13,7 +13,7 @@ from sppnet.learn.losses import detection_loss
 from sppnet.metrics import best_threshold
 from sppnet.tasks.detect.batches import Batches
 from sppnet.tasks.detect.examples import Example
-from sppnet.tasks.detect.model import Detector
+from sppnet.tasks.detect.model import PresetDetector
 from sppnet.tasks.detect.summary import Estimate
 
 _JUDGED_AT = 0.7  # the share of the run after which held-back images are scored, then learnt
@@ -21,7 +21,7 @@ _CALIBRATION_VIEWS = 48
 
 
 def fit(
-    model: Detector,
+    model: PresetDetector,
     labels: LabelSet,
     learnt: Sequence[list[Example]],
     held: Sequence[list[Example]],
@@ -58,6 +58,6 @@ def fit(
     return estimate
 
 
-def _candidates(model: Detector, views: list[Example], store: MapStore) -> Detections:
+def _candidates(model: PresetDetector, views: list[Example], store: MapStore) -> Detections:
     shots = [example.shot for example in views[: len(model.looks)]]
     return model.from_maps(shots[0].path, [(shot.view, store[shot]) for shot in shots])

@@ -1,0 +1,50 @@
+"""What every recipe is given to train from."""
+
+import time
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import torch
+
+from sppnet.data import LabelSet, measure_value_range
+from sppnet.data.depth import ValueRange
+from sppnet.data.sources import counted, some
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    labels: LabelSet  # has objects, and none of the validation images
+    contents: tuple[str, ...]  # the digest of each image's file
+    val: LabelSet | None
+    backbone: str | None
+    seed: int
+    cache: bool
+    device: torch.device
+    progress: bool
+    started: float = field(default_factory=time.perf_counter)
+
+    @cached_property
+    def value_range(self) -> ValueRange | None:
+        return measure_value_range(image.path for image in self.labels.images)
+
+    @property
+    def seconds(self) -> float:
+        return time.perf_counter() - self.started
+
+    def model_fields(self) -> dict[str, Any]:
+        """The fields of a `Model` that come from its training data."""
+        return {
+            "classes": self.labels.classes,
+            "class_ids": self.labels.class_ids,
+            "value_range": self.value_range,
+            "learnt_from": frozenset(self.contents),
+        }
+
+    def summary(self, *lines: tuple[str, str]) -> str:
+        """A report of the run: its data and notes, then a recipe's (title, text) lines."""
+        labels = self.labels
+        objects = some((f"{name} {count}" for name, count in labels.objects().items()), 30)
+        data = f"{counted(len(labels.images), 'image')} ({labels.format}): {objects}"
+        notes = [("Note", note) for note in labels.notes + (self.val.notes if self.val else ())]
+        return "\n".join(f"{title:<11}{text}" for title, text in [("Data", data), *notes, *lines])

@@ -1,0 +1,148 @@
+"""What every model can do: predict, be scored, be saved."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Generic, Self, TypeVar, overload
+
+import torch
+from tqdm import tqdm
+
+from sppnet.data import Classification, Detections, ImageLike, LabelSet, read_labels
+from sppnet.data.depth import ValueRange
+from sppnet.data.labels import Id
+from sppnet.data.sources import some
+from sppnet.data.splits import Purpose
+from sppnet.errors import InputError
+from sppnet.features.extraction import file_digest
+from sppnet.tasks.model_file import Parts, write_model
+
+Data = str | os.PathLike[str] | LabelSet
+Result = TypeVar("Result", Detections, Classification)
+
+
+def labelled(data: Data, split: str | None, purpose: Purpose) -> LabelSet:
+    return data if isinstance(data, LabelSet) else read_labels(data, split=split, purpose=purpose)
+
+
+@dataclass(eq=False, kw_only=True)
+class Model(ABC, Generic[Result]):
+    task: ClassVar[str]
+    recipe: ClassVar[str | None] = None  # with `task`, it tells `load` which class a file is
+    options: ClassVar[tuple[str, ...]] = ()  # the fields that `using` may change
+    metrics: ClassVar[tuple[str, ...]] = ()  # the names that `score` takes beside None
+
+    classes: tuple[str, ...]
+    class_ids: tuple[Id, ...]  # as the training labels numbered them
+    threshold: float
+    value_range: ValueRange | None
+    learnt_from: frozenset[str] = field(repr=False)  # digests of the training files
+    summary: Any = field(default=None, repr=False)  # of the run that made this object
+
+    @abstractmethod
+    def candidates(self, image: ImageLike) -> Result:
+        """Everything that it has to say about an image, however unsure, best first."""
+
+    @abstractmethod
+    def score(self, truth: LabelSet, results: Sequence[Result], metric: str | None) -> Any:
+        """A dataclass of figures that has `notes`. `results` run parallel to `truth.images`."""
+
+    @abstractmethod
+    def stored(self) -> tuple[dict[str, Any], Parts]:
+        """The description and tensors of the fields that a subclass adds."""
+
+    @classmethod
+    @abstractmethod
+    def restore(
+        cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
+    ) -> Self:
+        """The reverse of `stored`. `shared` holds the fields of this class."""
+
+    @overload
+    def predict(self, image: ImageLike, threshold: float | None = None) -> Result: ...
+    @overload
+    def predict(
+        self, image: list[ImageLike] | tuple[ImageLike, ...], threshold: float | None = None
+    ) -> list[Result]: ...
+    def predict(
+        self,
+        image: "ImageLike | list[ImageLike] | tuple[ImageLike, ...]",
+        threshold: float | None = None,
+    ) -> Result | list[Result]:
+        """What is in a path, PIL image, array or tensor; a list gives a list.
+
+        `threshold` is the least score reported: the model's own by default, 0 for every candidate.
+        """
+        threshold = self.threshold if threshold is None else threshold
+        if not 0 <= threshold <= 1:
+            raise InputError(f"threshold {threshold}: must be from 0 to 1")
+        if isinstance(image, list | tuple):
+            return [self.predict(one, threshold) for one in image]
+        return self.candidates(image).above(threshold)
+
+    def evaluate(
+        self,
+        data: Data,
+        split: str | None = None,
+        progress: bool = False,
+        metric: str | None = None,
+    ) -> Any:
+        """The task's figures on a labelled set, overall and for each class."""
+        return self.judge(labelled(data, split, "eval"), progress, metric)[0]
+
+    def judge(
+        self, truth: LabelSet, progress: bool = False, metric: str | None = None
+    ) -> tuple[Any, LabelSet, list[Result]]:
+        """The figures, and what they come from: the labels as named here, and each result."""
+        truth = self.scorable(truth, metric)
+        notes = truth.notes
+        if seen := sum(file_digest(image.path) in self.learnt_from for image in truth.images):
+            notes += (f"The model learnt from {seen:,} of these images, which flatters its score.",)
+        images = tqdm(truth.images, "Evaluating", unit="image", leave=False, disable=not progress)
+        results = [self.candidates(image.path) for image in images]
+        scores = self.score(truth, results, metric)
+        return replace(scores, notes=notes + scores.notes), truth, results
+
+    def scorable(self, truth: LabelSet, metric: str | None = None) -> LabelSet:
+        """The labels under this model's class names; refused, before any long work, if useless."""
+        if metric not in (None, *self.metrics):
+            raise InputError(f"metric {metric}: does not score a model that is made to {self.task}")
+        if not any(truth.objects().values()):
+            raise InputError(
+                f"{truth.source}: no objects to score, other than difficult or crowd ones"
+            )
+        if not set(truth.classes) & set(self.classes):
+            names = dict(zip(map(str, self.class_ids), self.classes, strict=True))
+            if not all(name in names for name in truth.classes):
+                raise InputError(
+                    f"{truth.source}: has none of the model's classes ({some(self.classes, 8)})"
+                )
+            lost = {names[name]: count for name, count in truth.lost.items()}
+            truth = replace(truth, classes=tuple(map(names.__getitem__, truth.classes)), lost=lost)
+        return truth
+
+    def using(self, **options: Any) -> "Model[Any]":
+        """The same model with other settings for prediction, such as `views` or `merge`."""
+        for name in options:
+            if name not in self.options:
+                raise InputError(f"{name}: does not apply to a model that is made to {self.task}")
+        return replace(self, **options)
+
+    def combined_with(self, others: Sequence["Model[Any]"]) -> "Model[Result]":
+        """One model that answers from all of them."""
+        raise InputError(f"models that are made to {self.task} cannot be combined")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write one self-contained safetensors file. An earlier one stays whole if this fails."""
+        own, parts = self.stored()
+        description = {
+            "task": self.task,
+            "recipe": self.recipe,
+            "classes": self.classes,
+            "class_ids": self.class_ids,
+            "threshold": self.threshold,
+            "value_range": self.value_range,
+            "learnt_from": sorted(self.learnt_from),
+        }
+        write_model(path, description | own, parts)
