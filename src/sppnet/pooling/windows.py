@@ -4,7 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from sppnet.pooling.jit import kernel, subroutine
+from sppnet.jit import kernel, subroutine
 
 _MAX_COORDINATE = 2.0**31
 _THINNEST = 2.0**-40  # of a window's far edge: any thinner, and float64 can't tell its bins apart

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from sppnet.jit import kernel, subroutine
 from sppnet.pooling.bins import IMAGE
 from sppnet.pooling.cpu.lanes import (
     LANES,
@@ -27,7 +28,6 @@ from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
 from sppnet.pooling.cpu.strips import level_at, touched
 from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import Tile, area_of, count_tiles, frame_of, nth_tile
-from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import Level
 
 GRADIENT_TILE = 4096  # cells

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from sppnet.jit import kernel
 from sppnet.pooling.bins import IMAGE, X0, X1, Y0, Y1
 from sppnet.pooling.cpu.jobs import COST, END, FIRST, PLANES, TILE_CELLS
 from sppnet.pooling.cpu.keys import as_keys, cells_of, decode, lowest
@@ -15,7 +16,6 @@ from sppnet.pooling.cpu.memory import Memory, fence, prefetch, write
 from sppnet.pooling.cpu.strips import SOURCE, level_at
 from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import STAGING, Tile, count_tiles, load_tile, nth_tile
-from sppnet.pooling.jit import kernel
 
 
 @cache

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from sppnet.jit import kernel, subroutine
 from sppnet.pooling.bins import IMAGE, X0, X1, Y0, Y1
 from sppnet.pooling.cpu.tiles import area_of, frame_of
-from sppnet.pooling.jit import kernel, subroutine
 
 SMALL_TILE = 2048  # cells; a lone window streams through tiles that stay in a core's own cache
 LARGE_TILE = 2**17  # cells in all planes; this is what bounds the scratch memory

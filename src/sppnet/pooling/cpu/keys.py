@@ -10,8 +10,8 @@ from typing import Any
 from llvmlite import ir
 from numba import types
 
+from sppnet.jit import intrinsic
 from sppnet.pooling.cpu.lanes import LANES, Lanes, broadcast
-from sppnet.pooling.jit import intrinsic
 
 _LAST_CELL = 2**31 - 1
 

@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import models, register_model
 
-from sppnet.pooling.jit import intrinsic
+from sppnet.jit import intrinsic
 
 LANES = 32
 Pointer = Any  # Numba's CPointer, which unlike an array costs one word to pass

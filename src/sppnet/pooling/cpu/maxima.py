@@ -4,11 +4,11 @@ from typing import Any
 
 import numpy as np
 
+from sppnet.jit import subroutine
 from sppnet.pooling.cpu.keys import maximum
 from sppnet.pooling.cpu.lanes import Pointer, get, on_stack, put
 from sppnet.pooling.cpu.strips import touched
 from sppnet.pooling.cpu.tiles import Tile
-from sppnet.pooling.jit import subroutine
 from sppnet.pooling.levels import MAX_SIDE, Level
 
 _STRIPS = 2 * MAX_SIDE

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from sppnet.jit import subroutine
 from sppnet.pooling.cpu.lanes import Pointer, add, get, on_stack, put, scaled, zeros
 from sppnet.pooling.cpu.strips import touched, weigh
 from sppnet.pooling.cpu.tiles import Tile
-from sppnet.pooling.jit import subroutine
 from sppnet.pooling.levels import MAX_SIDE, Level
 
 _SPANS, _WEIGHTS = 2 * MAX_SIDE, 3 * MAX_SIDE

@@ -14,8 +14,8 @@ from numba import types
 from numba.core import cgutils
 from numba.core.registry import cpu_target
 
+from sppnet.jit import intrinsic
 from sppnet.pooling.cpu.lanes import INT32, LANES, Lanes, broadcast
-from sppnet.pooling.jit import intrinsic
 
 _NATIVE, _BFLOAT16, _FLOAT16 = range(3)
 _KINDS = {torch.bfloat16: _BFLOAT16, torch.float16: _FLOAT16}

@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sppnet.jit import kernel, subroutine
 from sppnet.pooling.bins import X1, Y1, Bins
 from sppnet.pooling.cpu.lanes import (
     LANES,
@@ -26,7 +27,6 @@ from sppnet.pooling.cpu.memory import Memory, prefetch, read, write
 from sppnet.pooling.cpu.strips import find_edges
 from sppnet.pooling.cpu.team import ALL_SHARES, Team, hand_out
 from sppnet.pooling.cpu.tiles import CELLS_AHEAD
-from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import lay_out
 
 _LONGEST_SIDE = 1024  # cells; this bounds the scratch memory, and the rounding error of a sum

@@ -5,10 +5,10 @@ from functools import lru_cache
 
 import numpy as np
 
+from sppnet.jit import kernel, subroutine
 from sppnet.pooling import rules
 from sppnet.pooling.bins import X0, X1, Bins
 from sppnet.pooling.cpu.lanes import Pointer, on_stack
-from sppnet.pooling.jit import kernel, subroutine
 from sppnet.pooling.levels import Level, list_strips
 
 SOURCE = len(Level._fields)  # in a table of levels, the row of the level to merge from, or -1

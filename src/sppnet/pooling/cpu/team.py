@@ -14,8 +14,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 
+from sppnet.jit import intrinsic
 from sppnet.pooling.cpu.lanes import INT32
-from sppnet.pooling.jit import intrinsic
 
 ALL_SHARES = -1
 

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from sppnet.jit import subroutine
 from sppnet.pooling.bins import X0, X1, Y0, Y1
 from sppnet.pooling.cpu.keys import encode
 from sppnet.pooling.cpu.lanes import LANES, Pointer, get, put, skip, transpose
 from sppnet.pooling.cpu.memory import Memory, prefetch, read, read_one
-from sppnet.pooling.jit import subroutine
 
 STAGING = 2 * LANES
 CELLS_AHEAD = 32
