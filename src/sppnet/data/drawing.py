@@ -2,12 +2,15 @@
 
 import colorsys
 import math
+import os
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
+
+from sppnet.errors import InputError
 
 # Pillow's own font has little beyond ASCII. These come with macOS, Windows and Linux desktops.
 _WIDE_FONTS = ("Arial Unicode.ttf", "msyh.ttc", "NotoSansCJK-Regular.ttc", "DejaVuSans.ttf")
@@ -20,7 +23,7 @@ def draw_boxes(
     """Draw (K, 4) boxes on `picture`, in one colour per class, with the first on top."""
     side = math.sqrt(picture.width * picture.height)
     line = max(1, round(side / 300))
-    font = _font(max(10, round(side / 45)), all(map(str.isascii, captions)))
+    font = font_for(captions, max(10, round(side / 45)))
     pen = ImageDraw.Draw(picture)
     marks = list(zip(boxes.tolist(), captions, map(_colour, classes), strict=True))[::-1]
     for (x0, y0, x1, y1), _, colour in marks:
@@ -32,6 +35,18 @@ def draw_boxes(
         pen.rectangle((x, y, x + width, y + height), fill=colour)
         pen.text((x + line - left, y + line - top), caption, "black", font)
     return picture
+
+
+def font_for(
+    texts: Sequence[str], size: int, file: str | os.PathLike[str] | None = None
+) -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    """The font in `file`, or else one that is likely to have the letters of `texts`."""
+    if file is None:
+        return _font(size, all(map(str.isascii, texts)))
+    try:
+        return ImageFont.truetype(file, size)
+    except OSError as error:
+        raise InputError(f"{file}: not a font file that can be opened") from error
 
 
 def _colour(index: int) -> tuple[int, ...]:

@@ -1,7 +1,8 @@
 """Listing the files that people mean, without the clutter that systems leave among them."""
 
 import os
-from collections.abc import Iterator
+import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from sppnet.errors import InputError
@@ -10,7 +11,7 @@ IMAGE_SUFFIXES = frozenset(
     {".jpg", ".jpeg", ".jpe", ".jfif", ".mpo", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff"}
     | {".heic", ".heif", ".avif", ".jp2", ".pbm", ".pgm", ".ppm"}
 )
-LABEL_SUFFIXES = frozenset({".json", ".xml", ".txt", ".yaml", ".yml"})
+LABEL_SUFFIXES = frozenset({".json", ".xml", ".txt", ".yaml", ".yml", ".csv", ".tsv"})
 DRAWING_SUFFIX = ".boxes.jpg"  # so that our drawings never replace, or pass for, anyone's photos
 
 
@@ -56,6 +57,17 @@ def above(folder: Path) -> Path:
 def in_full(path: Path) -> Path:
     """The absolute path. Links keep their names, which may say what a folder is for."""
     return Path(os.path.normpath(path.absolute()))
+
+
+def stem_key(stem: str) -> str:
+    return unicodedata.normalize("NFC", stem)  # macOS spells accents in file names its own way
+
+
+def by_stem(files: Iterable[Path]) -> dict[str, list[Path]]:
+    images: dict[str, list[Path]] = {}
+    for path in filter(is_image, files):
+        images.setdefault(stem_key(path.stem), []).append(path)
+    return images
 
 
 def _entries(folder: Path) -> list[os.DirEntry[str]]:

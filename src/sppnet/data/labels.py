@@ -33,6 +33,7 @@ class LabelSet:
     damaged: tuple[str, ...] = ()  # "file: cause" for each image that could not be used
     # Objects per class in those images, in a set read for scoring, where they count as misses.
     lost: Mapping[str, int] = field(default_factory=dict)
+    boxed: bool = True  # if not, the labels are classes of whole images, as boxes that fill them
 
     def objects(self) -> dict[str, int]:
         """How many objects each class has, lost ones included and ignored ones not."""

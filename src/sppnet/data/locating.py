@@ -2,9 +2,10 @@
 
 import os
 from collections.abc import Iterator, Sequence
+from functools import cache
 from pathlib import Path, PureWindowsPath
 
-from sppnet.data.folders import above, folders_in
+from sppnet.data.folders import above, by_stem, files_in, folders_in, stem_key
 from sppnet.data.sources import RawImage
 from sppnet.data.splits import role
 
@@ -12,18 +13,33 @@ IMAGE_FOLDERS = ("images", "jpegimages", "image", "imgs", "img")
 _NAMES_TRIED = 50
 
 
-def locate_images(names: Sequence[str], listing: Path, split: str | None) -> list[RawImage]:
-    """An image for each name in the file `listing`, with a problem if it isn't there."""
+def locate_images(
+    names: Sequence[str], listing: Path, split: str | None, *, loosely: bool = False
+) -> list[RawImage]:
+    """An image for each name in the file `listing`, with a problem if it isn't there.
+
+    `loosely` lets names lack their suffix, and prefers the folder that is named as the file is.
+    """
+    stems = cache(lambda folder: by_stem(files_in(folder)))
+
+    def find(name: str, folder: Path) -> Path | None:
+        found = find_tail(name, folder)
+        if not loosely or (found and not found.is_dir()):
+            return found
+        *folders, stem = _parts(name) or ("",)
+        alike = stems(folder.joinpath(*folders)).get(stem_key(stem), [])
+        return alike[0] if len(alike) == 1 else None
+
     sample = names[:: len(names) // _NAMES_TRIED + 1]
     # One folder serves the whole file, so that a missing image isn't replaced by a namesake.
     base = max(
         _likely_folders(listing.parent, split),
         key=lambda folder: (
-            sum(find_tail(name, folder) is not None for name in sample),
-            listing.stem == f"instances_{folder.name}",
+            sum(find(name, folder) is not None for name in sample),
+            listing.stem == f"instances_{folder.name}" or (loosely and listing.stem == folder.name),
         ),
     )
-    found = [find_tail(name, base) for name in names]
+    found = [find(name, base) for name in names]
     owners: dict[Path | None, set[tuple[str, ...]]] = {}
     for name, path in zip(names, found, strict=True):
         owners.setdefault(path, set()).add(_parts(name))

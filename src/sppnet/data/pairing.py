@@ -1,11 +1,10 @@
 """Pairing images with label files of the same stem, for formats with one file per image."""
 
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, walk
+from sppnet.data.folders import above, by_stem, files_in, folders_in, in_full, stem_key, walk
 from sppnet.data.locating import IMAGE_FOLDERS
 from sppnet.data.sources import RawImage, counted, some
 from sppnet.data.splits import role, split_of
@@ -77,10 +76,6 @@ def label_folders_for(folder: Path) -> list[Path]:
     ]
 
 
-def stem_key(stem: str) -> str:
-    return unicodedata.normalize("NFC", stem)  # macOS spells accents in file names its own way
-
-
 def _images_for(folder: Path, stems: set[str]) -> dict[str, list[Path]]:
     """By stem, the images of the folder that the label files in `folder` describe."""
     mirrors = _mirrors(folder, LABEL_FOLDERS)
@@ -94,7 +89,7 @@ def _images_for(folder: Path, stems: set[str]) -> dict[str, list[Path]]:
         (siblings + [mirror for mirror, name in mirrors if not role(name)], files_in),
         (usual, walk),
     ):
-        found = {place: _by_stem(list_files(place)) for place in places}
+        found = {place: by_stem(list_files(place)) for place in places}
         matches = {place: len(stems & images.keys()) for place, images in found.items()}
         best = [place for place, count in matches.items() if 0 < count == max(matches.values())]
         if len({place.resolve() for place in best}) > 1:
@@ -115,10 +110,3 @@ def _mirrors(folder: Path, names: Sequence[str]) -> list[tuple[Path, str]]:
                 rest = start.relative_to(place)
                 return [(beside / rest, beside.name) for beside in folders_in(place.parent)]
     return []
-
-
-def _by_stem(files: Iterable[Path]) -> dict[str, list[Path]]:
-    images: dict[str, list[Path]] = {}
-    for path in filter(is_image, files):
-        images.setdefault(stem_key(path.stem), []).append(path)
-    return images

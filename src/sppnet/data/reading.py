@@ -6,11 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from sppnet.data.folders import above, files_in, walk
-from sppnet.data.formats import FINDERS, class_folders, coco
+from sppnet.data.formats import FINDERS, OTHER_FINDERS, class_folders, coco
 from sppnet.data.labels import LabelSet
 from sppnet.data.pairing import label_folders_for
 from sppnet.data.repairs import repair
-from sppnet.data.sources import RawLabels, Source, counted, some
+from sppnet.data.sources import Finder, RawLabels, Source, counted, some
 from sppnet.data.splits import HELD_OUT, Purpose, choose, has_test, role
 from sppnet.errors import InputError
 
@@ -25,7 +25,7 @@ def read_labels(
     only the validation split. Every image returned has been checked to decode.
     """
     path = Path(path)
-    sources = find_sources(path) or class_folders.find(path)
+    sources = find_sources(path) or class_folders.find(path) or find_sources(path, OTHER_FINDERS)
     if not sources:
         raise InputError(f"{path}: found no COCO, VOC or YOLO labels, and no class folders")
     source = choose(path, sources, split, purpose)
@@ -41,13 +41,13 @@ def read_labels(
     return replace(labels, notes=(*_choice_notes(source, sources), *labels.notes))
 
 
-def find_sources(path: Path) -> list[Source]:
+def find_sources(path: Path, finders: Sequence[Finder] = FINDERS) -> list[Source]:
     """Every way to read a file or folder as labels."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     for place in (path, *label_folders_for(path)) if path.is_dir() else (path,):
         files = list(walk(place)) if place.is_dir() else [place]
-        if sources := [source for find in FINDERS for source in find(place, files)]:
+        if sources := [source for find in finders for source in find(place, files)]:
             return sources
     return []
 

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,9 +75,8 @@ def repair(raw: RawLabels, source: Source, *, scoring: bool) -> LabelSet:
     if lost:
         notes.append(f"Counted {counted(lost.total(), 'object')} in those images as missed.")
     classes, ids = tuple(raw.class_ids), tuple(raw.class_ids.values())
-    return LabelSet(
-        images, classes, ids, source.format, source.path, tuple(notes), tuple(damaged), dict(lost)
-    )
+    found = LabelSet(images, classes, ids, source.format, source.path, boxed=raw.boxed)
+    return replace(found, notes=tuple(notes), damaged=tuple(damaged), lost=dict(lost))
 
 
 def _inspect(raw: RawImage) -> _Inspected | None:

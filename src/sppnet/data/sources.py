@@ -1,6 +1,7 @@
 """What a format hands over: the sets of labels it sees, and their contents before any repair."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,8 @@ from pathlib import Path
 
 from sppnet.data.labels import Id
 from sppnet.errors import InputError
+
+WHOLE_IMAGE = (0, 0, 1, 1)  # the relative box of a class that was given without one
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,7 @@ class RawLabels:
     images: list[RawImage]
     class_ids: dict[str, Id]
     notes: list[str] = field(default_factory=list)
+    boxed: bool = True
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,9 @@ class Source:
 
     def __str__(self) -> str:
         return f"{self.split or 'unsplit'} ({self.format}, {self.path})"
+
+
+Finder = Callable[[Path, Sequence[Path]], list[Source]]  # given a path and the files below it
 
 
 def read_text(path: Path) -> str:
@@ -73,6 +80,14 @@ def class_name(written: object) -> str:
     if written is None or not name:
         raise ValueError("a class has no name")
     return name
+
+
+def numbered_classes(images: Iterable[RawImage]) -> dict[str, Id]:
+    """Ids for a format that has none: from 1 in order of name, unless the names are numbers."""
+    names = sorted({found.name for image in images for found in image.objects})
+    if all(re.fullmatch(r"0|[1-9][0-9]{0,17}", name) for name in names):
+        return {name: int(name) for name in sorted(names, key=int)}
+    return {name: place for place, name in enumerate(names, 1)}
 
 
 def number(written: object) -> float:

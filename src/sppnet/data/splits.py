@@ -51,6 +51,12 @@ def split_of(folder: Path, root: Path) -> str | None:
     return None
 
 
+def split_of_file(file: Path, named: Path) -> str | None:
+    """The split that a file of labels holds, when the user `named` it or a folder above it."""
+    top = named.parent if file == named else named
+    return file.stem if role(file.stem) else split_of(file.parent, top)
+
+
 def choose(path: Path, sources: Sequence[Source], split: str | None, purpose: Purpose) -> Source:
     """The source that `split` names, or else the conventional one for the purpose."""
     fitting = _conventional(path, sources, purpose) if split is None else _named(sources, split)

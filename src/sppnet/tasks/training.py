@@ -8,7 +8,6 @@ from typing import Any
 import torch
 
 from sppnet.data import LabelSet
-from sppnet.data.formats import class_folders
 from sppnet.data.sources import counted
 from sppnet.errors import InputError
 from sppnet.features.extraction import file_digest
@@ -50,7 +49,7 @@ def train(
         raise InputError(f"seed {seed}: must be from 0 to 2**64 - 1")
     device = checked_device(device)
     labels = labelled(data, split, "train")
-    boxed = labels.format != class_folders.FORMAT
+    boxed = labels.boxed
     task = task or ("detect" if boxed else "classify")
     method = trainer(task, recipe)
     if task != "classify" and not boxed:

@@ -5,7 +5,16 @@ from pathlib import Path
 
 from sppnet.data.folders import files_in, find_images, folders_in, is_image
 from sppnet.data.locating import IMAGE_FOLDERS
-from sppnet.data.sources import RawImage, RawLabels, RawObject, Source, class_name, counted, some
+from sppnet.data.sources import (
+    WHOLE_IMAGE,
+    RawImage,
+    RawLabels,
+    RawObject,
+    Source,
+    class_name,
+    counted,
+    some,
+)
 from sppnet.data.splits import is_plain, split_of
 
 FORMAT = "class folders"
@@ -39,10 +48,10 @@ def _classes_in(folder: Path) -> dict[str, list[Path]]:
 
 def _read(folder: Path, classes: dict[str, list[Path]]) -> RawLabels:
     images = [
-        RawImage(path, [RawObject(name, (0, 0, 1, 1))], relative=True)
+        RawImage(path, [RawObject(name, WHOLE_IMAGE)], relative=True)
         for name, paths in classes.items()
         for path in paths
     ]
     loose = [path.name for path in files_in(folder) if is_image(path)]
     note = f"Left out {counted(len(loose), 'image')} in no class folder: {some(loose)}."
-    return RawLabels(images, {name: name for name in classes}, [note] if loose else [])
+    return RawLabels(images, {name: name for name in classes}, [note] if loose else [], boxed=False)

@@ -22,7 +22,7 @@ from sppnet.data.sources import (
     number,
     read_text,
 )
-from sppnet.data.splits import role, split_of
+from sppnet.data.splits import split_of_file
 from sppnet.errors import InputError
 
 _COCO_LIST = re.compile(rb'"(images|annotations)"\s*:\s*\[\s*\{')
@@ -32,8 +32,7 @@ def find(path: Path, files: Sequence[Path]) -> list[Source]:
     sources = []
     for file in files:
         if file.suffix.lower() == ".json" and (file == path or _is_coco(file)):
-            top = path.parent if file == path else path
-            split = file.stem if role(file.stem) else split_of(file.parent, top)
+            split = split_of_file(file, path)
             sources.append(Source("COCO", split, file, partial(_read, file, split)))
     return sources
 

@@ -4,10 +4,11 @@ import re
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path, PureWindowsPath
+from typing import Any
 from xml.etree import ElementTree
 
-from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, walk
-from sppnet.data.pairing import Pair, Pairs, pair_by_split, stem_key
+from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, stem_key, walk
+from sppnet.data.pairing import Pair, Pairs, pair_by_split
 from sppnet.data.sources import (
     RawImage,
     RawLabels,
@@ -93,13 +94,13 @@ def _read_file(pair: Pair) -> RawImage:
 
 def _object(element: ElementTree.Element) -> RawObject:
     (x0, x1), (y0, y1) = (
-        _half_open(*(number(element.findtext(f"bndbox/{axis}{end}")) for end in ("min", "max")))
+        half_open(*(number(element.findtext(f"bndbox/{axis}{end}")) for end in ("min", "max")))
         for axis in "xy"
     )
     name = class_name(element.findtext("name"))
     return RawObject(name, (x0, y0, x1, y1), is_set(element.findtext("difficult")))
 
 
-def _half_open(start: float, end: float) -> tuple[float, float]:
+def half_open(start: Any, end: Any) -> tuple[Any, Any]:
     """VOC counts pixels from 1. Equal ends are a stray click, and stay a box of no area."""
     return start - (start < end), end - (end < start)

@@ -6,10 +6,10 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images
+from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images, stem_key
 from sppnet.data.formats.yolo_config import Config, find_config, is_config, read_config
 from sppnet.data.locating import locate_images
-from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split, stem_key
+from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split
 from sppnet.data.sources import (
     RawImage,
     RawLabels,

@@ -1,0 +1,108 @@
+"""Reading a table as spreadsheets save it: any separator, title rows, decimal commas."""
+
+import csv
+import io
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+
+from sppnet.data.sources import number
+from sppnet.errors import InputError
+
+Row = tuple[int, list[str]]  # a line number and the cells there
+# Given a row, the place of each known column if the table starts there, and whether it is a header.
+Recogniser = Callable[[list[str]], tuple[dict[str, int], bool] | None]
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 20
+_FORMULA = re.compile(r"'*[=+\-@\t\r]")
+_GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
+
+
+def as_text(cell: str) -> str:
+    """With an apostrophe before whatever a spreadsheet would run as a formula."""
+    return f"'{cell}" if _FORMULA.match(cell) else cell
+
+
+@dataclass(frozen=True)
+class Table:
+    file: Path
+    columns: dict[str, int]
+    header: list[str]  # empty if there is none
+    rows: list[Row]
+
+    def texts(self, column: str) -> list[str]:
+        """A column's cells, which are blank if there is no such column."""
+        if column not in self.columns:
+            return [""] * len(self.rows)
+        cells = (row[self.columns[column]] for _, row in self.rows)
+        return [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
+
+    def numbers(self, *columns: str) -> list[list[float]]:
+        """The columns as numbers. All of them together show what a comma means."""
+        texts = [[re.sub(r"[\s'\u2019]|px$", "", cell) for cell in self.texts(c)] for c in columns]
+        marks = {_decimal_mark(cell) for cells in texts for cell in cells if not cell.isdecimal()}
+        return [
+            [self._number(cell, line, marks) for cell, (line, _) in zip(cells, self.rows)]  # noqa: B905
+            for cells in texts
+        ]
+
+    def _number(self, cell: str, line: int, marks: set[str]) -> float:
+        mark = _decimal_mark(cell) or ("," if "," in marks and "." not in marks else ".")
+        if "," in cell and not _decimal_mark(cell) and len(marks - {""}) != 1:
+            raise InputError(
+                f"{self.file}: line {line}: {cell} could have a decimal comma or a thousands "
+                "separator; save the numbers with a decimal point and no separator"
+            )
+        return number(cell.replace("." if mark == "," else ",", "").replace(",", "."))
+
+
+def find_start(text: str, recognise: Recogniser) -> tuple[str, int, dict[str, int], bool] | None:
+    """The separator, the number of rows above the table, and what `recognise` says of it."""
+    starts = []
+    for separator in _SEPARATORS:
+        try:
+            for skipped, (_, cells) in enumerate(islice(_rows(text, separator), _TITLE_ROWS)):
+                if found := recognise(cells):
+                    starts.append((separator, skipped, *found))
+                    break
+        except csv.Error:
+            continue
+    return min(starts, key=lambda start: (start[1], -len(start[2])), default=None)
+
+
+def read_table(file: Path, text: str, recognise: Recogniser) -> Table | None:
+    if not (start := find_start(text, recognise)):
+        return None
+    separator, skipped, columns, has_header = start
+    try:
+        rows = list(islice(_rows(text, separator), skipped, None))
+    except csv.Error as error:
+        raise InputError(f"{file}: not valid CSV: {error}; is a quote left open?") from error
+    first = rows[0][1]
+    if has_header:  # which comes again where files were joined
+        rows = [row for row in rows if row[1] != first]
+    for line, cells in rows:
+        if any(cells[len(first) :]):
+            raise InputError(
+                f"{file}: line {line}: more cells than the {len(first)} of the first row; "
+                f"put quotes around those that hold a {separator!r}"
+            )
+        cells += [""] * (len(first) - len(cells))
+    return Table(file, columns, first if has_header else [], rows)
+
+
+def _rows(text: str, separator: str) -> Iterator[Row]:
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    for row in reader:
+        cells = [cell.strip() for cell in row]
+        if any(cells):
+            yield reader.line_num, cells
+
+
+def _decimal_mark(cell: str) -> str:
+    """The decimal mark that a number shows, if any: `1,234` and `1.234` show none."""
+    marks: Sequence[str] = re.findall(r"[,.]", cell)
+    return marks[-1] if marks and not _GROUPED[marks[-1]].fullmatch(cell) else ""
