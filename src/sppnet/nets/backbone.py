@@ -38,7 +38,7 @@ class Backbone:
         self.levels: list[Level] = []
         self._modules = []
         for network in networks:
-            module, levels = _prepared(network)
+            module, levels = self._prepared(network)
             module.to(device, self.dtype, memory_format=torch.channels_last)  # type: ignore[call-overload]
             fuse_mlps(module)
             self._modules.append(module)
@@ -62,35 +62,39 @@ class Backbone:
         pixels = pixels.to(self.device)
         maps = []
         for network, module in zip(self.networks, self._modules, strict=True):
-            # Whole rows of statistics: a last axis of three defeats vectorisation.
-            mean, std = torch.tensor([network.mean, network.std], device=self.device).repeat(
-                1, pixels.shape[2]
-            )
-            rows = torch.addcmul(-mean / std, pixels.flatten(2), 1 / (255 * std)).to(self.dtype)
-            maps += module(rows.view(pixels.shape).permute(0, 3, 1, 2))
+            maps += module(normalised(pixels, network.mean, network.std, self.dtype))
         return [level.contiguous(memory_format=torch.channels_last) for level in maps]
 
+    def _prepared(self, network: Network) -> tuple[nn.Module, list[Level]]:
+        module = network.build()
+        strides = module.feature_info.reduction()  # type: ignore[union-attr, operator]
+        height, width = 2 * max(strides), 3 * max(strides)
+        unusable = InputError(f"backbone {network.name}: it does not map images of any size")
+        try:
+            maps, calls = trace(module, torch.zeros(1, 3, height, width))
+        except (RuntimeError, AssertionError) as error:
+            raise unusable from error
+        if [level.shape[2:] for level in maps] != [(height // s, width // s) for s in strides]:
+            raise unusable
+        fold_norms(module, calls)
+        if set(strides) == {_ODD_PATCH}:
+            module = nn.Sequential(_Shrink(), module)
+            return module, [Level(level.shape[1], Grid(16, 8)) for level in maps]
+        grids = grids_by_width(calls, width)
+        return module, [
+            Level(level.shape[1], grids.get(level.shape[3], Grid(stride, stride / 2)))
+            for level, stride in zip(maps, strides, strict=True)
+        ]
 
-def _prepared(network: Network) -> tuple[nn.Module, list[Level]]:
-    module = network.build()
-    strides = module.feature_info.reduction()  # type: ignore[union-attr, operator]
-    height, width = 2 * max(strides), 3 * max(strides)
-    unusable = InputError(f"backbone {network.name}: it does not map images of any size")
-    try:
-        maps, calls = trace(module, torch.zeros(1, 3, height, width))
-    except (RuntimeError, AssertionError) as error:
-        raise unusable from error
-    if [level.shape[2:] for level in maps] != [(height // s, width // s) for s in strides]:
-        raise unusable
-    fold_norms(module, calls)
-    if set(strides) == {_ODD_PATCH}:
-        module = nn.Sequential(_Shrink(), module)
-        return module, [Level(level.shape[1], Grid(16, 8)) for level in maps]
-    grids = grids_by_width(calls, width)
-    return module, [
-        Level(level.shape[1], grids.get(level.shape[3], Grid(stride, stride / 2)))
-        for level, stride in zip(maps, strides, strict=True)
-    ]
+
+def normalised(
+    pixels: Tensor, mean: Sequence[float], std: Sequence[float], dtype: torch.dtype
+) -> Tensor:
+    """(N, H, W, 3) bytes as a network takes them: (N, 3, H, W), channels-last."""
+    # Whole rows of statistics: a last axis of three defeats vectorisation.
+    means, stds = torch.tensor([mean, std], device=pixels.device).repeat(1, pixels.shape[2])
+    rows = torch.addcmul(-means / stds, pixels.flatten(2), 1 / (255 * stds)).to(dtype)
+    return rows.view(pixels.shape).permute(0, 3, 1, 2)
 
 
 class _Shrink(nn.Module):

@@ -2,6 +2,8 @@
 
 import hashlib
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,9 +16,10 @@ from torch import Tensor, nn
 
 from sppnet.errors import InputError
 
+_FAILURES = OSError, RuntimeError, ValueError, TypeError, KeyError, AssertionError, SafetensorError
 _UNREACHABLE = (
     "its weights could not be fetched; connect to huggingface.co, or name a folder with a timm "
-    "model's config.json and model.safetensors as --backbone local-dir:FOLDER"
+    "model's config.json and model.safetensors as local-dir:FOLDER"
 )
 
 # timm warns that a feature network leaves the classifier's weights unused, as it is meant to.
@@ -51,33 +54,34 @@ class Network:
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.architecture, self.mean, self.std)).encode())
         for name in sorted(self.weights):
-            digest.update(self.weights[name].flatten().view(torch.uint8).numpy().data)
+            digest.update(self.weights[name].contiguous().flatten().view(torch.uint8).numpy().data)
         return digest.hexdigest()
 
 
 def pretrained(name: str) -> Network:
     """Fetch a network by its timm name, from the Hugging Face hub or its local cache."""
-    source = name.removeprefix("timm/")
-    try:
+    with fetching(name) as source:
         module = _create(source, _is_transformer(source), pretrained=True)
         config = getattr(module, "model", module).pretrained_cfg
         if _is_transformer(config["architecture"]) != _is_transformer(source):  # as with a folder
             module = _create(source, True, pretrained=True)
-    except (
-        OSError,
-        RuntimeError,
-        ValueError,
-        TypeError,
-        KeyError,
-        AssertionError,
-        SafetensorError,
-    ) as error:
+    statistics = tuple(config["mean"]), tuple(config["std"])
+    return Network(name, config["architecture"], *statistics, _compact(module.state_dict()))
+
+
+@contextmanager
+def fetching(name: str) -> Iterator[str]:
+    """Yield the name as timm spells it; a failure to make that network becomes one line."""
+    source = name.removeprefix("timm/")
+    try:
+        yield source
+    except InputError as error:
+        raise InputError(f"backbone {name}: {error}") from error
+    except _FAILURES as error:
         cause = f"timm cannot load it ({str(error).splitlines()[0]})"
         if isinstance(error, OSError) and not source.startswith("local-dir:"):
             cause = _UNREACHABLE
         raise InputError(f"backbone {name}: {cause}") from error
-    statistics = tuple(config["mean"]), tuple(config["std"])
-    return Network(name, config["architecture"], *statistics, _compact(module.state_dict()))
 
 
 def _is_transformer(name: str) -> bool:

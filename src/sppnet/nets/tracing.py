@@ -1,6 +1,7 @@
 """What one forward pass shows about a network: which layers run, and on what grids."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from timm.layers import to_2tuple
 from torch import Tensor, nn
@@ -16,7 +17,7 @@ class Call:
     returned: Tensor
 
 
-def trace(module: nn.Module, pixels: Tensor) -> tuple[list[Tensor], list[Call]]:
+def trace(module: nn.Module, pixels: Tensor) -> tuple[Any, list[Call]]:
     """The module's maps, and every call of a convolution, pooling or batch norm in order."""
     calls: list[Call] = []
     hooks = [
