@@ -1,6 +1,6 @@
-"""Deciding which detections are hits, by COCO's rules but with no cap on their number."""
+"""Deciding which detections are hits, by COCO's or VOC's rule, with no cap on their number."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,8 +26,36 @@ class ClassMatches:
     lost: int  # and how many more in images that could not be read
 
 
+@dataclass(frozen=True)
+class Rule:
+    """How a detection is given an object."""
+
+    # Of the objects near it, with their overlaps: those that it may take, in order of preference.
+    choices: Callable[[LabelledImage, np.ndarray, np.ndarray], np.ndarray]
+    difficult_is_taken_once: bool
+
+
+def _any_free_object(image: LabelledImage, near: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+    """Objects that count come before ignored ones; of equals, COCO takes the last."""
+    return near[np.lexsort((overlaps, ~image.ignored[near]))[::-1]]
+
+
+def _closest_object(image: LabelledImage, near: np.ndarray, overlaps: np.ndarray) -> np.ndarray:
+    """VOC allows no second choice. It has no crowds, which stay a last resort."""
+    near = near[np.argsort(-overlaps, kind="stable")]
+    crowd = image.crowd[near]
+    return np.concatenate([near[~crowd][:1], near[crowd]])
+
+
+COCO_RULE = Rule(_any_free_object, difficult_is_taken_once=True)
+VOC_RULE = Rule(_closest_object, difficult_is_taken_once=False)
+
+
 def match(
-    truth: LabelSet, results: Sequence[Detections], thresholds: np.ndarray = IOU_THRESHOLDS
+    truth: LabelSet,
+    results: Sequence[Detections],
+    thresholds: np.ndarray = IOU_THRESHOLDS,
+    rule: Rule = COCO_RULE,
 ) -> dict[str, ClassMatches]:
     """Match `results`, which run parallel to `truth.images`, for each of the labels' classes."""
     _check_comparable(truth, results)
@@ -37,7 +65,7 @@ def match(
     for index, (image, found) in enumerate(zip(truth.images, results, strict=True)):
         order = np.argsort(-found.scores, kind="stable")
         labels = np.array([places.get(name, -1) for name in found.labels[order].tolist()], int)
-        outcomes = _match_image(image, found.boxes[order], labels, thresholds)
+        outcomes = _match_image(image, found.boxes[order], labels, thresholds, rule)
         columns.append((found.scores[order], np.full(len(order), index), labels, outcomes))
         objects[index] = np.bincount(image.labels[~image.ignored], minlength=len(places))
     scores, images, labels, outcomes = map(np.concatenate, zip(*columns, strict=True))
@@ -63,24 +91,24 @@ def _check_comparable(truth: LabelSet, results: Sequence[Detections]) -> None:
 
 
 def _match_image(
-    image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, thresholds: np.ndarray
+    image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, thresholds: np.ndarray, rule: Rule
 ) -> np.ndarray:
-    """Each box, best first, takes the free object of its class that it overlaps most."""
+    """Each box, best first, takes its first choice among the free objects of its class."""
     outcomes = np.full((len(boxes), len(thresholds)), FALSE_ALARM, np.int8)
     free = np.ones((len(thresholds), len(image.boxes)), bool)
+    reusable = image.crowd if rule.difficult_is_taken_once else image.ignored
     step = max(1, _PAIRS_AT_ONCE // max(1, len(image.boxes)))
     for start in range(0, len(boxes), step):
         rows = slice(start, start + step)
         overlaps = _overlaps(boxes[rows], image) * (labels[rows, None] == image.labels)
         close = overlaps >= thresholds[0]
         for row in np.flatnonzero(close.any(axis=1)):
-            # Objects that count come before ignored ones; of equals, COCO takes the last.
             near = np.flatnonzero(close[row])
-            near = near[np.lexsort((overlaps[row, near], ~image.ignored[near]))[::-1]]
+            near = rule.choices(image, near, overlaps[row, near])
             fits = free[:, near] & (overlaps[row, near] >= thresholds[:, None])
             levels = np.flatnonzero(fits.any(axis=1))
             taken = near[fits.argmax(axis=1)[levels]]
-            free[levels, taken] = image.crowd[taken]
+            free[levels, taken] = reusable[taken]
             outcomes[start + row, levels] = np.where(image.ignored[taken], IGNORED, HIT)
     return outcomes
 

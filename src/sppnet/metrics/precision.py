@@ -1,17 +1,43 @@
-"""COCO average precision, and how far it would move on other images of the same kind."""
+"""COCO and VOC average precision, and how far it would move on other images of the same kind."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sppnet.data.labels import LabelSet
 from sppnet.data.results import Detections
+from sppnet.data.sources import some
 from sppnet.errors import InputError
-from sppnet.metrics.matching import FALSE_ALARM, HIT, IOU_THRESHOLDS, ClassMatches, match
+from sppnet.metrics.matching import (
+    COCO_RULE,
+    FALSE_ALARM,
+    HIT,
+    IOU_THRESHOLDS,
+    VOC_RULE,
+    ClassMatches,
+    Rule,
+    match,
+)
 
-_RECALLS = np.linspace(0, 1, 101)
 _RESAMPLES = 200
+
+
+@dataclass(frozen=True)
+class _Metric:
+    rule: Rule
+    recalls: np.ndarray | None  # where precision is read; None for every recall that can occur
+    notes: tuple[str, ...] = ()
+
+
+_VOC_NOTE = "VOC's mAP is AP50; AP averages the same rule over IoU 0.5 to 0.95."
+_METRICS = {
+    "coco": _Metric(COCO_RULE, np.linspace(0, 1, 101)),
+    "voc07": _Metric(VOC_RULE, np.arange(11) / 10, (_VOC_NOTE,)),
+    "voc12": _Metric(VOC_RULE, None, (_VOC_NOTE,)),
+}
+_COCO = _METRICS["coco"]
+DETECTION_METRICS = tuple(_METRICS)
 
 
 @dataclass(frozen=True)
@@ -33,11 +59,30 @@ class DetectionScores:
     notes: tuple[str, ...] = ()  # what a reader of these figures should know
 
 
+def detection_scores(
+    truth: LabelSet, results: Sequence[Detections], metric: str | None = None
+) -> DetectionScores:
+    """Score `results`, which run parallel to `truth.images`. Classes match by name.
+
+    `metric` is "coco" (the default), "voc07" for VOC's 11-point AP, or "voc12" for its all-point.
+    """
+    if (method := _METRICS.get(metric or "coco")) is None:
+        raise InputError(f"metric {metric!r}: choose from {', '.join(_METRICS)}")
+    notes = method.notes
+    found = {name for result in results for name in result.labels.tolist()}
+    if unknown := sorted(found.difference(truth.classes)):
+        notes += (f"Not among the labels' classes, so not scored: {some(unknown, 8)}.",)
+    return replace(_scores(truth, results, method), notes=notes)
+
+
 def coco_scores(truth: LabelSet, results: Sequence[Detections]) -> DetectionScores:
-    """Score `results`, which run parallel to `truth.images`. Classes match by name."""
+    return _scores(truth, results, _COCO)
+
+
+def _scores(truth: LabelSet, results: Sequence[Detections], metric: _Metric) -> DetectionScores:
     once = np.ones((1, len(results)), np.int64)
-    matches = _classes_with_objects(truth, results)
-    aps = {name: _average_precisions(found, once)[0] for name, found in matches.items()}
+    matches = _classes_with_objects(truth, results, metric)
+    aps = {name: _average_precisions(found, once, metric)[0] for name, found in matches.items()}
     per_class = {
         name: ClassScores(*_headline(aps[name]), int(found.objects.sum()) + found.lost)
         for name, found in matches.items()
@@ -53,11 +98,11 @@ def ap_interval(
     AP runs high on few objects, and higher again on their resamples. Reflecting the resamples
     about the measured AP (the basic bootstrap) takes that bias off instead of adding it twice.
     """
-    matches = _classes_with_objects(truth, results).values()
+    matches = _classes_with_objects(truth, results, _COCO).values()
     count = len(results)
     draws = np.random.default_rng(seed).multinomial(count, np.full(count, 1 / count), _RESAMPLES)
     draws = np.vstack([np.ones(count, np.int64), draws])
-    aps = np.array([_average_precisions(found, draws).mean(axis=1) for found in matches])
+    aps = np.array([_average_precisions(found, draws, _COCO).mean(axis=1) for found in matches])
     aps = aps[:, ~np.isnan(aps).all(axis=0)]  # a draw of only empty images has no AP
     measured, *resampled = np.nanmean(aps, axis=0)
     low, high = (2 * measured - np.quantile(resampled, [0.975, 0.025])).clip(0, 1)
@@ -65,9 +110,10 @@ def ap_interval(
 
 
 def _classes_with_objects(
-    truth: LabelSet, results: Sequence[Detections]
+    truth: LabelSet, results: Sequence[Detections], metric: _Metric
 ) -> dict[str, ClassMatches]:
-    matches = {name: m for name, m in match(truth, results).items() if m.objects.any() or m.lost}
+    matches = match(truth, results, rule=metric.rule)
+    matches = {name: m for name, m in matches.items() if m.objects.any() or m.lost}
     if not matches:
         raise InputError(f"{truth.source}: no objects to score, other than difficult or crowd ones")
     return matches
@@ -77,7 +123,7 @@ def _headline(aps: np.ndarray) -> tuple[float, float, float]:
     return float(aps.mean()), float(aps[0]), float(aps[5])
 
 
-def _average_precisions(found: ClassMatches, draws: np.ndarray) -> np.ndarray:
+def _average_precisions(found: ClassMatches, draws: np.ndarray, metric: _Metric) -> np.ndarray:
     """(draws, thresholds) AP, where `draws` (draws, images) says how often each image counts."""
     # The curve only has corners at matched detections; the many others just add false alarms.
     rows = np.flatnonzero((found.outcomes != FALSE_ALARM).any(axis=1))
@@ -93,6 +139,7 @@ def _average_precisions(found: ClassMatches, draws: np.ndarray) -> np.ndarray:
         precision = np.zeros((len(hits), len(rows) + 1))  # 0 beyond the last recall reached
         precision[:, :-1] = hits / np.maximum(hits + false_alarms, 1)
         envelope = np.maximum.accumulate(precision[:, ::-1], axis=1)[:, ::-1]
-        reached = np.array([recall.searchsorted(_RECALLS) for recall in hits / objects])
+        recalls = np.arange(1, objects + 1) / objects if metric.recalls is None else metric.recalls
+        reached = np.array([recall.searchsorted(recalls) for recall in hits / objects])
         ap[:] = np.take_along_axis(envelope, reached, axis=1).mean(axis=1)
     return aps
