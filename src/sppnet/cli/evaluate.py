@@ -2,51 +2,66 @@
 
 import json
 import sys
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Any
 
 import click
 
-import sppnet
 from sppnet.cli import options
-
-if TYPE_CHECKING:
-    from sppnet.metrics import ClassScores, DetectionScores
 
 
 @click.command("eval")
-@options.model
-@options.data
+@click.argument("paths", metavar="[MODEL] DATA", nargs=-1, required=True, type=options.PATH)
+@click.option(
+    "--results",
+    metavar="FILE",
+    type=options.PATH,
+    help="Score this file of detections, in place of a model.",
+)
 @options.scored_split
+@click.option(
+    "--metric",
+    type=click.Choice(["coco", "voc07", "voc12"]),
+    help="The kind of average precision.  [default: coco for detections, voc12 for classes]",
+)
 @click.option("--json", "as_json", is_flag=True, help="Print the figures as JSON, not as a table.")
-@options.device
-def evaluate(model_path: Path, data: Path, split: str | None, as_json: bool, device: str) -> None:
-    """Score a model on labelled images, by COCO average precision.
+@options.prediction
+def evaluate(
+    paths: tuple[Path, ...],
+    results: Path | None,
+    split: str | None,
+    metric: str | None,
+    as_json: bool,
+    **settings: Any,
+) -> None:
+    """Score a model, or a file of results, on labelled images.
 
     DATA is a folder or a label file. The objects in an image that cannot be read count as
     missed, and the exit status is then 1.
     """
     from sppnet.cli.outputs import text_output
+    from sppnet.cli.tables import table
     from sppnet.data import read_labels
 
-    labels = read_labels(data, split=split, purpose="eval")
-    model = sppnet.load(model_path, device=device)
-    scores = model.evaluate(labels, progress=sys.stderr.isatty())
+    if len(paths) != (1 if results else 2):
+        raise click.UsageError("give MODEL and DATA, or DATA and --results FILE")
+    if results and any(value for name, value in settings.items() if name != "device"):
+        raise click.UsageError("--results takes none of the options of a model")
+    labels = read_labels(paths[-1], split=split, purpose="eval")
+    if results:
+        from sppnet.data.stored_results import read_results
+        from sppnet.metrics import detection_scores
+
+        scores: Any = detection_scores(labels, read_results(results, labels), metric)
+        scores = replace(scores, notes=labels.notes + scores.notes)
+    else:
+        model = options.configured(paths[0], **settings)
+        scores = model.evaluate(labels, progress=sys.stderr.isatty(), metric=metric)
     for note in scores.notes:
         click.echo(note, err=True)
     with text_output(None) as stream:
-        report = json.dumps(asdict(scores), ensure_ascii=False) if as_json else _table(scores)
+        report = json.dumps(asdict(scores), ensure_ascii=False) if as_json else table(scores)
         print(report, file=stream)
     if labels.damaged:
         sys.exit(1)
-
-
-def _table(scores: "DetectionScores") -> str:
-    # Names come last, so that long or double-width ones don't push the figures out of line.
-    def line(row: "ClassScores | DetectionScores", objects: int, name: str) -> str:
-        return f"{row.ap:.3f}  {row.ap50:.3f}  {row.ap75:.3f}  {objects:>7,}  {name}"
-
-    lines = [line(row, row.objects, name) for name, row in scores.per_class.items()]
-    total = line(scores, sum(row.objects for row in scores.per_class.values()), "(all classes)")
-    return "\n".join(["   AP   AP50   AP75  objects  class", *lines, total])

@@ -1,10 +1,21 @@
 """Arguments and options that several commands share."""
 
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import click
 
+import sppnet
+
+if TYPE_CHECKING:
+    from sppnet.tasks.model import Model
+
 PATH = click.Path(path_type=Path, readable=False)  # the library names what is wrong with one
+VIEWS = (
+    *("centre", "warp", "whole", "whole+mirror", "ten-crop", "ten-crop+whole"),
+    *("ten-maps", "six-scales", "dense", "dense-coarse"),
+)
 
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 data = click.argument("data", type=PATH)
@@ -12,3 +23,53 @@ device = click.option("--device", default="cpu", help="Where the network runs, s
 scored_split = click.option(
     "--split", metavar="NAME", help="The split of the labels to take.  [default: test, or else val]"
 )
+_PREDICTION = (
+    click.option(
+        "--with",
+        "others",
+        metavar="MODEL",
+        type=PATH,
+        multiple=True,
+        help="Another model to combine with the first. May be repeated.",
+    ),
+    click.option(
+        "--task",
+        type=click.Choice(["classify", "localize", "detect"]),
+        help="What to ask of a model that can do several things.",
+    ),
+    click.option("--views", type=click.Choice(VIEWS), help="What a classifier averages over."),
+    click.option(
+        "--scales", metavar="N", type=int, help="How many scales OverFeat's methods look at."
+    ),
+    click.option(
+        "--merge",
+        type=click.Choice(["nms", "accumulate"]),
+        help="How a detector makes one box of several.",
+    ),
+    click.option(
+        "--proposals", metavar="FILE", type=PATH, help="Windows in place of Selective Search's."
+    ),
+    device,
+)
+
+
+def prediction(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that `configured` takes."""
+    for option in reversed(_PREDICTION):
+        command = option(command)
+    return command
+
+
+def configured(path: Path, others: Sequence[Path], device: str, **settings: Any) -> "Model[Any]":
+    """The model that the options of `prediction` describe."""
+    first, *rest = (sppnet.load(one, device).using(**given(settings)) for one in (path, *others))
+    return first.combined_with(rest) if rest else first
+
+
+def given(settings: dict[str, Any]) -> dict[str, Any]:
+    """Without the options that were left out, whose defaults are the library's."""
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+def numbers_or_word(text: str) -> tuple[int, ...] | str:
+    return text if text.isalpha() else tuple(map(int, text.split(",")))

@@ -5,11 +5,10 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
-import sppnet
 from sppnet.cli import options
 from sppnet.errors import InputError
 
@@ -40,7 +39,7 @@ if TYPE_CHECKING:
 )
 @click.option("--draw", metavar="DIR", type=options.PATH, help="Draw the boxes, into this folder.")
 @options.scored_split
-@options.device
+@options.prediction
 def predict(
     model_path: Path,
     inputs: tuple[Path, ...],
@@ -49,9 +48,9 @@ def predict(
     threshold: float | None,
     draw: Path | None,
     split: str | None,
-    device: str,
+    **settings: Any,
 ) -> None:
-    """Find objects in images.
+    """Find the objects in images, or name their classes.
 
     INPUT is images, folders of images, or one labelled set. A damaged image is named, the other
     results are written, and the exit status is 1.
@@ -65,14 +64,15 @@ def predict(
     paths = [image.path for image in labels.images] if labels else image_paths(inputs)
     output = None if output == Path("-") else output
     if output:
-        check_output(output, [model_path, *inputs])
+        check_output(output, [model_path, *settings["others"], settings["proposals"], *inputs])
     drawings = drawing_paths(paths, draw) if draw else None
-    model = sppnet.load(model_path, device=device)
+    model = options.configured(model_path, **settings)
+    if form == "coco" and model.task == "classify":
+        raise InputError("--format coco: holds boxes, which a classifier doesn't give")
     for note in labels.notes if labels else ():
         click.echo(note, err=True)
 
-    shown = model.threshold if threshold is None else threshold
-    run = _Run(model, paths, drawings, shown, written=threshold or (0 if form == "coco" else shown))
+    run = _Run(model, paths, drawings, threshold, every=form == "coco")
     with text_output(output) as stream:
         if form == "jsonl":
             write_json_lines(stream, ((str(paths[i]), found) for i, found in run.results()))
@@ -95,8 +95,8 @@ class _Run:
     model: "Model"
     paths: list[Path]
     drawings: list[Path] | None
-    shown: float  # the lowest score that is drawn and counted
-    written: float
+    threshold: float | None
+    every: bool  # whether results hold every candidate, unless a threshold is given
     counts: Counter[str] = field(default_factory=Counter)
     failures: int = 0
 
@@ -109,27 +109,31 @@ class _Run:
 
         for index, path in enumerate(tqdm(self.paths, unit="image", leave=False, disable=None)):
             try:
-                found = self.model.predict(path, threshold=self.written)
+                found = self.model.predict(path, threshold=self.threshold or 0)
             except InputError as error:
                 self.failures += 1
                 if self.failures == len(self.paths):
                     raise  # with nothing to write, an earlier output stays as it is
                 tqdm.write(f"Error: {error}", file=sys.stderr)
                 continue
-            confident = found.above(self.shown)
+            confident = self.model.shortlist(found) if self.threshold is None else found
             self.counts.update(confident.counts())
             if self.drawings:
                 with writing(self.drawings[index]), replacing(self.drawings[index]) as scratch:
                     confident.draw().save(scratch, "JPEG", quality=92, subsampling=0)
-            yield index, found
+            yield index, found if self.every else confident
 
     def summary(self) -> str:
         from sppnet.data.sources import counted
 
         objects = counted(self.counts.total(), "object")
         images = counted(len(self.paths) - self.failures, "image")
-        lines = [f"Found {objects} in {images}, at a threshold of {self.shown:.3g}."]
-        lines += [f"{count:>8,}  {name}" for name, count in self.counts.items()]
+        least = self.model.threshold if self.threshold is None else self.threshold
+        lines = [f"Found {objects} in {images}, at a threshold of {least:.3g}."]
+        counts = self.counts.most_common() if self.model.task != "detect" else self.counts.items()
+        if self.model.task != "detect":
+            lines, counts = [f"Classified {images}."], [pair for pair in counts if pair[1]]
+        lines += [f"{count:>8,}  {name}" for name, count in counts]
         if self.failures:
             lines.append(f"Could not read {counted(self.failures, 'image')}.")
         return "\n".join(lines)

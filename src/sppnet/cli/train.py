@@ -1,12 +1,14 @@
 """`sppnet train`"""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
 import sppnet
 from sppnet.cli import options
 from sppnet.errors import InputError
+from sppnet.tasks.recipes import RECIPES, TASKS
 
 
 @click.command()
@@ -15,15 +17,17 @@ from sppnet.errors import InputError
     "-o", "--output", metavar="MODEL", type=options.PATH, required=True, help="The file to write."
 )
 @click.option(
-    "--task", type=click.Choice(["detect", "classify", "localize"]), help="What to learn."
+    "--task",
+    type=click.Choice(TASKS),
+    help="What to learn.  [default: classify for class folders, detect for boxes]",
 )
-@click.option("--recipe", type=click.Choice(["spp", "overfeat"]), help="A paper's method.")
 @click.option(
     "--preset",
     type=click.Choice(["fast", "default", "accurate"]),
-    help="How to trade time for accuracy.",
+    help="How our detector trades time for accuracy.  [default: default]",
 )
-@click.option("--backbone", metavar="NAME", help="A timm model to use in place of the preset's.")
+@click.option("--recipe", type=click.Choice(RECIPES), help="A paper's method, in place of ours.")
+@click.option("--backbone", metavar="NAME", help="The network to use in place of the usual one.")
 @click.option("--split", metavar="NAME", help="The split to learn from.  [default: train]")
 @click.option(
     "--val",
@@ -31,47 +35,40 @@ from sppnet.errors import InputError
     type=options.PATH,
     help="Labelled images to score the finished model on.",
 )
+@click.option(
+    "--sizes",
+    metavar="N,N...",
+    type=options.numbers_or_word,
+    help="The sizes of image to learn from, in pixels.",
+)
+@click.option(
+    "--levels",
+    metavar="N,N...",
+    type=options.numbers_or_word,
+    help="The pyramid of a classifier, such as 6,3,2,1.",
+)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For all randomness.")
 @click.option("--no-cache", is_flag=True, help="Neither reuse nor keep feature maps on disk.")
 @options.device
 def train(
-    data: Path,
-    output: Path,
-    task: str,
-    recipe: str | None,
-    preset: str | None,
-    backbone: str | None,
-    split: str | None,
-    val: Path | None,
-    seed: int,
-    no_cache: bool,
-    device: str,
+    data: Path, output: Path, split: str | None, val: Path | None, no_cache: bool, **settings: Any
 ) -> None:
-    """Train a detector on labelled images.
+    """Train a detector, a classifier or a localiser on labelled images.
 
-    DATA is a folder or a label file in COCO, VOC or YOLO format. Its test and validation splits
-    are never learnt from.
+    DATA is a label file, a folder that holds labels, or a folder with one folder of images for
+    each class. Its test and validation splits are never learnt from.
     """
     from sppnet.cli.outputs import check_output, writing
     from sppnet.data import read_labels
 
+    backbone = settings["backbone"]
     check_output(output, [data, val, Path(backbone) if backbone else None])
     if output.exists() and not output.is_file():
         raise InputError(f"{output}: is not a regular file")
     labels = read_labels(data, split=split)
     held_back = read_labels(val, purpose="val") if val else None
-    model = sppnet.train(
-        labels,
-        task=task,
-        recipe=recipe,
-        backbone=backbone,
-        val=held_back,
-        seed=seed,
-        cache=not no_cache,
-        device=device,
-        progress=True,
-        **({"preset": preset} if preset else {}),
-    )
+    given = options.given(settings)
+    model = sppnet.train(labels, val=held_back, cache=not no_cache, progress=True, **given)
     with writing(output):
         model.save(output)
     click.echo(model.summary)

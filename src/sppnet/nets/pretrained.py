@@ -2,11 +2,11 @@
 
 import hashlib
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 import timm
 import torch
@@ -15,6 +15,8 @@ from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
+
+Module = TypeVar("Module", bound=nn.Module)
 
 _FAILURES = OSError, RuntimeError, ValueError, TypeError, KeyError, AssertionError, SafetensorError
 _UNREACHABLE = (
@@ -41,21 +43,24 @@ class Network:
         if not timm.is_model(self.architecture):
             raise InputError(f"timm {timm.__version__} has no architecture {self.architecture!r}")
         create = partial(_create, self.architecture, _is_transformer(self.architecture))
-        with torch.device("meta"):  # random weights take longer to draw than real ones to load
-            module = create(pretrained=False)
-        if _computed_buffers(module):  # only a real construction fills these
-            module = create(pretrained=False)
-        weights = {
-            name: weight.to(torch.float32, copy=True) for name, weight in self.weights.items()
-        }
-        module.load_state_dict(weights, assign=True)
-        return module.eval().requires_grad_(False)
+        return filled(partial(create, pretrained=False), self.weights)
 
     def digest(self) -> str:
         digest = hashlib.sha256(repr((self.architecture, self.mean, self.std)).encode())
         for name in sorted(self.weights):
             digest.update(self.weights[name].contiguous().flatten().view(torch.uint8).numpy().data)
         return digest.hexdigest()
+
+
+def filled(create: Callable[[], Module], weights: Mapping[str, Tensor]) -> Module:
+    """A frozen float32 module with a copy of these weights."""
+    with torch.device("meta"):  # random weights take longer to draw than real ones to load
+        module = create()
+    if dict(module.named_buffers()).keys() - module.state_dict().keys():
+        module = create()  # only a real construction fills the buffers that aren't stored
+    copies = {name: weight.to(torch.float32, copy=True) for name, weight in weights.items()}
+    module.load_state_dict(copies, assign=True)
+    return module.eval().requires_grad_(False)
 
 
 def pretrained(name: str) -> Network:
@@ -94,11 +99,6 @@ def _create(name: str, transformer: bool, *, pretrained: bool) -> Any:
     # A transformer's blocks all have one stride, and neighbours say much the same.
     whole = timm.create_model(name, pretrained, dynamic_img_size=True)
     return FeatureGetterNet(whole, (-9, -5, -1), norm=True)
-
-
-def _computed_buffers(module: nn.Module) -> list[str]:
-    stored = module.state_dict()
-    return [name for name, _ in module.named_buffers() if name not in stored]
 
 
 def _compact(weights: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -74,12 +74,16 @@ class Model(ABC, Generic[Result]):
 
         `threshold` is the least score reported: the model's own by default, 0 for every candidate.
         """
-        threshold = self.threshold if threshold is None else threshold
-        if not 0 <= threshold <= 1:
+        if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold {threshold}: must be from 0 to 1")
         if isinstance(image, list | tuple):
             return [self.predict(one, threshold) for one in image]
-        return self.candidates(image).above(threshold)
+        found = self.candidates(image)
+        return self.shortlist(found) if threshold is None else found.above(threshold)
+
+    def shortlist(self, result: Result) -> Result:
+        """The candidates that are reported when no threshold is given."""
+        return result.above(self.threshold)
 
     def evaluate(
         self,
@@ -112,15 +116,20 @@ class Model(ABC, Generic[Result]):
             raise InputError(
                 f"{truth.source}: no objects to score, other than difficult or crowd ones"
             )
-        if not set(truth.classes) & set(self.classes):
-            names = dict(zip(map(str, self.class_ids), self.classes, strict=True))
-            if not all(name in names for name in truth.classes):
-                raise InputError(
-                    f"{truth.source}: has none of the model's classes ({some(self.classes, 8)})"
+        if set(truth.classes) & set(self.classes):
+            return truth
+        for ids in self.class_ids, range(len(self.classes)):  # as ImageNet's labels are given
+            names = dict(zip(map(str, ids), self.classes, strict=True))
+            if names.keys() >= set(truth.classes):
+                first = truth.classes[0]
+                return replace(
+                    truth,
+                    classes=tuple(names[name] for name in truth.classes),
+                    lost={names[name]: count for name, count in truth.lost.items()},
+                    notes=(*truth.notes, f"Matched classes by number: {first} is {names[first]}."),
                 )
-            lost = {names[name]: count for name, count in truth.lost.items()}
-            truth = replace(truth, classes=tuple(map(names.__getitem__, truth.classes)), lost=lost)
-        return truth
+        known = some(self.classes, 8)
+        raise InputError(f"{truth.source}: has none of the model's classes ({known})")
 
     def using(self, **options: Any) -> "Model[Any]":
         """The same model with other settings for prediction, such as `views` or `merge`."""

@@ -1,0 +1,1 @@
+"""Classifiers: a linear probe on frozen maps, and whole networks."""

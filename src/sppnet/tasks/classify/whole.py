@@ -1,0 +1,57 @@
+"""A classifier that is one whole network: trained here, timm's, or OverFeat's authors'."""
+
+from dataclasses import asdict, dataclass, field
+from typing import Any, Self
+
+import torch
+from torch import Tensor
+
+from sppnet.features.schemes import Optics
+from sppnet.geometry.grid import Grid
+from sppnet.nets import ConvNet, Design, FrozenNet, FullyConvolutional
+from sppnet.nets.imagenet import imagenet_classes
+from sppnet.nets.pretrained import filled
+from sppnet.tasks.classify.classifier import Classifier
+from sppnet.tasks.model_file import Parts
+
+
+@dataclass(eq=False, kw_only=True)
+class NetClassifier(Classifier):
+    recipe = "spp"
+
+    backbone: FrozenNet = field(repr=False)
+
+    @classmethod
+    def of(cls, net: ConvNet, device: torch.device, views: str = "whole", **fields: Any) -> Self:
+        """Takes over `net`, and freezes it."""
+        optics = Optics(net.design.side, net.stride)
+        return cls(backbone=FrozenNet(net, device), optics=optics, views=views, **fields)
+
+    @classmethod
+    def for_imagenet(cls, name: str, net: ConvNet, device: torch.device) -> Self:
+        classes, ids = imagenet_classes(name, net.design.classes)
+        untrained = {"threshold": 0.0, "value_range": None, "learnt_from": frozenset()}
+        return cls.of(net, device, "whole", classes=classes, class_ids=ids, **untrained)
+
+    def logits(self, maps: list[Tensor], windows: Tensor, image_index: Tensor) -> Tensor:
+        return self.backbone.net.score_windows(maps[0], windows, image_index)
+
+    def dense_logits(self, pixels: Tensor, fine: bool) -> tuple[Tensor, Grid]:
+        if len(self.backbone.net.levels) > 1:
+            return super().dense_logits(pixels, False)  # its pooling subsamples nothing
+        dense = FullyConvolutional(self.backbone.net, fine)
+        with dense.shifting():
+            return dense.from_maps(self.backbone(pixels)[0]), dense.grid
+
+    def stored(self) -> tuple[dict[str, Any], Parts]:
+        net = self.backbone.source
+        own = {"design": asdict(net.design), "views": self.views, "scales": self.scales}
+        return own | {"multi_label": self.multi_label}, {"net": net.state_dict()}
+
+    @classmethod
+    def restore(
+        cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
+    ) -> Self:
+        net = filled(lambda: ConvNet(Design.from_json(stored["design"])), parts["net"])
+        own = {name: stored[name] for name in ("views", "scales", "multi_label")}
+        return cls.of(net, device, **own, **shared)
