@@ -1,40 +1,31 @@
 """The one image loader: a file, PIL image, array or tensor in, upright 8-bit RGB out."""
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL import Image
 
-from sppnet.data.depth import ValueRange, deep_pixels, is_deep, spread, to_8_bit
+from sppnet.data.crops import Crop, crops_of_stream, reduction
+from sppnet.data.depth import ValueRange, deep_pixels, is_deep, on_white, spread, to_8_bit
 from sppnet.data.folders import find_images
+from sppnet.data.opening import check_holdable, opened
+from sppnet.data.orientation import pending_orientation, tagged_orientation, turned, upright
+from sppnet.data.streams import Stream
 from sppnet.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
 
-with suppress(ImportError):  # the `heic` extra
-    from pillow_heif import register_heif_opener
-
-    register_heif_opener()
-
 __all__ = ["ImageLike", "find_images", "image_size", "load_image", "measure_value_range"]
 
 ImageLike: TypeAlias = "str | os.PathLike[str] | Image.Image | np.ndarray | Tensor"
 
-_TURNS = {
-    2: Image.Transpose.FLIP_LEFT_RIGHT,
-    3: Image.Transpose.ROTATE_180,
-    4: Image.Transpose.FLIP_TOP_BOTTOM,
-    5: Image.Transpose.TRANSPOSE,
-    6: Image.Transpose.ROTATE_270,
-    7: Image.Transpose.TRANSVERSE,
-    8: Image.Transpose.ROTATE_90,
-}
 _IMAGES_MEASURED = 100
+_PIECE = 512  # the side of the pieces in which a stream is resized
 
 
 def image_size(image: ImageLike) -> tuple[int, int]:
@@ -42,8 +33,8 @@ def image_size(image: ImageLike) -> tuple[int, int]:
     if not isinstance(image, str | os.PathLike | Image.Image):
         height, width = _pixels(image).shape[:2]
         return width, height
-    with _opened(image) as picture:
-        return _turned(picture.size, _pending_orientation(picture))
+    with opened(image) as picture:
+        return _upright_size(picture)
 
 
 def load_image(
@@ -55,99 +46,95 @@ def load_image(
     """Upright RGB pixels, resized to the (width, height) `size` if one is given.
 
     `value_range` holds the values that become black and white in 16-bit and float images.
+    A huge file is never in memory at more than `size`.
     """
     if not isinstance(image, str | os.PathLike | Image.Image):
         image = Image.fromarray(to_8_bit(_pixels(image), value_range))
-    with _opened(image) as picture:
-        orientation = _pending_orientation(picture)
-        stored_size = _turned(size, orientation) if size else None
+    with opened(image) as picture:
+        if isinstance(picture, Stream):
+            return _assembled(picture, size or _upright_size(picture), value_range)
+        orientation = pending_orientation(picture)
+        stored_size = turned(size, orientation) if size else None
         extent = None
         # Drafting decodes a JPEG at 1/2, 1/4 or 1/8 scale, but would alter a caller's own image.
         if stored_size and picture is not image and (draft := picture.draft(None, stored_size)):
             extent = draft[1]
-        picture = _grey_or_rgb(picture, value_range)
+        if is_deep(picture):
+            picture = Image.fromarray(to_8_bit(deep_pixels(picture), value_range))
+        picture = on_white(picture)
         if stored_size:
             picture = picture.resize(stored_size, Image.Resampling.BILINEAR, extent, 3.0)
-        if orientation in _TURNS:
-            picture = picture.transpose(_TURNS[orientation])
-        picture = picture.convert("RGB")
+        picture = upright(picture, orientation).convert("RGB")
     picture.info = {}  # or its orientation tag would turn it a second time
     return picture
 
 
+def load_crops(
+    image: ImageLike, crops: Sequence[Crop], value_range: ValueRange | None = None
+) -> Iterator[tuple[int, Image.Image]]:
+    """Each crop's place in `crops` and its RGB pixels, in any order, from one decoding."""
+    if not crops:
+        return
+    if isinstance(image, str | os.PathLike):
+        with opened(image) as found:
+            if isinstance(found, Stream):
+                yield from crops_of_stream(found, crops, value_range)
+                return
+    size = np.array(image_size(image))
+    reduced = -(-size // reduction(crops))
+    picture = load_image(image, size=tuple(reduced.tolist()), value_range=value_range)
+    for place, crop in enumerate(crops):
+        box = np.minimum(crop.box * np.tile(reduced / size, 2), np.tile(reduced, 2))
+        yield place, picture.resize(crop.size, Image.Resampling.BILINEAR, tuple(box))
+
+
 def inspect_image(path: Path) -> tuple[tuple[int, int], int]:
     """A file's upright size and EXIF orientation, after checking that all of it decodes."""
-    with _opened(path) as picture:
-        found = _turned(picture.size, _pending_orientation(picture)), _orientation(picture)
+    with opened(path) as picture:
+        size = _upright_size(picture)
+        if isinstance(picture, Stream):
+            picture.check()
+            return size, picture.orientation
+        orientation = tagged_orientation(picture)
         picture.draft(None, (1, 1))
         picture.load()
-    return found
+    return size, orientation
 
 
 def measure_value_range(paths: Iterable[str | os.PathLike[str]]) -> ValueRange | None:
     """The one black-to-white range for a set's 16-bit and float images; None if it has none."""
     deep = []
     for path in paths:
-        with _opened(path) as picture:
-            if is_deep(picture):
+        with opened(path) as picture:
+            if picture.is_deep if isinstance(picture, Stream) else is_deep(picture):
                 deep.append(path)
     if not deep:
         return None
     spreads = []
     for path in deep[:: -(-len(deep) // _IMAGES_MEASURED)]:
-        with _opened(path) as picture:
-            spreads.append(spread(deep_pixels(picture)))
+        with opened(path) as picture:
+            streamed = isinstance(picture, Stream)
+            spreads.append(spread(picture.sample() if streamed else deep_pixels(picture)))
     return min(low for low, _ in spreads), max(high for _, high in spreads)
 
 
-@contextmanager
-def _opened(image: str | os.PathLike[str] | Image.Image) -> Iterator[Image.Image]:
-    """Open an image; whatever goes wrong while the block decodes it becomes an InputError."""
-    try:
-        with ExitStack() as stack:
-            if isinstance(image, Image.Image):
-                yield image
-            else:
-                # Given a name, Pillow would memory-map a plain TIFF and garble a sideways one.
-                yield Image.open(stack.enter_context(Path(image).open("rb")))
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's decoders raise many kinds
-        name = "PIL image" if isinstance(image, Image.Image) else os.fspath(image)
-        raise InputError(f"{name}: {_cause(error, Path(name))}") from error
+def _upright_size(picture: Image.Image | Stream) -> tuple[int, int]:
+    turn = picture.orientation if isinstance(picture, Stream) else pending_orientation(picture)
+    return turned(picture.size, turn)
 
 
-def _cause(error: Exception, path: Path) -> str:
-    if not isinstance(error, UnidentifiedImageError):
-        return getattr(error, "strerror", None) or f"cannot be decoded: {str(error).strip()}"
-    if path.stat().st_size == 0:
-        return "the file is empty"
-    if path.suffix.lower() in (".heic", ".heif") and "HEIF" not in Image.OPEN:
-        return "reading HEIC needs `pip install 'sppnet[heic]'`"
-    return "not an image in a format that can be read"
-
-
-def _orientation(picture: Image.Image) -> int:
-    # PNG's own getexif decodes the whole image in search of a late tag.
-    tag = Image.Image.getexif(picture).get(ExifTags.Base.Orientation)
-    return int(tag) if tag in _TURNS else 1
-
-
-def _pending_orientation(picture: Image.Image) -> int:
-    return 1 if picture.format == "TIFF" else _orientation(picture)  # Pillow turns TIFFs itself
-
-
-def _turned(size: tuple[int, int], orientation: int) -> tuple[int, int]:
-    return (size[1], size[0]) if orientation >= 5 else size
-
-
-def _grey_or_rgb(picture: Image.Image, value_range: ValueRange | None) -> Image.Image:
-    if is_deep(picture):
-        return Image.fromarray(to_8_bit(deep_pixels(picture), value_range))
-    if picture.has_transparency_data:  # transparent pixels hide arbitrary colours
-        page = Image.new("RGBA", picture.size, "white")
-        return Image.alpha_composite(page, picture.convert("RGBA")).convert("RGB")
-    return picture if picture.mode in ("L", "RGB") else picture.convert("RGB")
+def _assembled(
+    stream: Stream, size: tuple[int, int], value_range: ValueRange | None
+) -> Image.Image:
+    check_holdable(size, "an image that is loaded whole")
+    corners = np.array(list(product(range(0, size[0], _PIECE), range(0, size[1], _PIECE))))
+    ends = np.minimum(corners + _PIECE, size)
+    boxes = np.hstack([corners, ends]) * np.tile(_upright_size(stream), 2) / np.tile(size, 2)
+    crops = list(map(Crop, boxes.tolist(), (ends - corners).tolist()))
+    picture = Image.new("RGB", size)
+    for place, piece in crops_of_stream(stream, crops, value_range):
+        picture.paste(piece, tuple(corners[place].tolist()))
+    return picture
 
 
 def _pixels(image: Any) -> np.ndarray:

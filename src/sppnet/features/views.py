@@ -40,7 +40,10 @@ class View:
 
     def render(self, picture: Image.Image) -> np.ndarray:
         """The canvas's (H, W, 3) bytes, from the whole image at any resolution."""
-        picture = picture.resize(self.resized, Image.Resampling.BILINEAR)
+        return self.placed(picture.resize(self.resized, Image.Resampling.BILINEAR), self.corner)
+
+    def placed(self, picture: Image.Image, corner: tuple[int, int]) -> np.ndarray:
+        """The canvas's bytes, with a picture that is already resized turned and set on it."""
         for flag, method in (
             (MIRRORED, Image.Transpose.FLIP_LEFT_RIGHT),
             (UPSIDE_DOWN, Image.Transpose.FLIP_TOP_BOTTOM),
@@ -48,8 +51,10 @@ class View:
         ):
             if self.turn & flag:
                 picture = picture.transpose(method)
+        if picture.size == self.canvas and picture.mode == "RGB":
+            return np.asarray(picture)
         canvas = Image.new("RGB", self.canvas, _MARGIN_COLOUR)
-        canvas.paste(picture, self.corner)
+        canvas.paste(picture, corner)
         return np.asarray(canvas)
 
     def to_canvas(self, boxes: np.ndarray) -> np.ndarray:
@@ -58,8 +63,12 @@ class View:
 
     def to_image(self, boxes: np.ndarray) -> np.ndarray:
         """Boxes on the canvas, in the original's pixels and clipped to it."""
-        corners = self._transposed(boxes.reshape(-1, 2, 2) - self.corner) / self.resized
-        return as_boxes(self._flipped(corners).clip(0, 1) * self.original)
+        return as_boxes(self.points_to_image(boxes.reshape(-1, 2, 2)))
+
+    def points_to_image(self, points: np.ndarray) -> np.ndarray:
+        """The same for (..., 2) x, y."""
+        shares = self._transposed(points - self.corner) / self.resized
+        return self._flipped(shares).clip(0, 1) * self.original
 
     def _flipped(self, shares: np.ndarray) -> np.ndarray:
         return np.where([self.turn & MIRRORED, self.turn & UPSIDE_DOWN], 1 - shares, shares)
@@ -68,6 +77,6 @@ class View:
         return corners[..., ::-1] if self.turn & TRANSPOSED else corners
 
 
-def as_boxes(corners: np.ndarray) -> np.ndarray:
+def as_boxes(corners: np.ndarray, dtype: type = np.float32) -> np.ndarray:
     """(K, 2, 2) opposite corners in either order, as (K, 4) boxes."""
-    return np.sort(corners, axis=1).reshape(-1, 4).astype(np.float32)
+    return np.sort(corners, axis=1).reshape(-1, 4).astype(dtype)
