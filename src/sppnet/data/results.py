@@ -67,21 +67,27 @@ class Classification:
 
     def counts(self) -> dict[str, int]:
         """1 for each class that the image is taken to have, and 0 for the others."""
-        return dict.fromkeys(self.classes, 0) | dict.fromkeys(self._taken().tolist(), 1)
+        return dict.fromkeys(self.classes, 0) | dict.fromkeys(self.taken.tolist(), 1)
 
     def above(self, threshold: float) -> "Classification":
         """Those that score at least `threshold`."""
         keep = self.scores >= threshold
         return replace(self, scores=self.scores[keep], labels=self.labels[keep])
 
+    def top(self, count: int) -> "Classification":
+        """The `count` likeliest."""
+        return replace(self, scores=self.scores[:count], labels=self.labels[:count])
+
     def draw(self) -> Image.Image:
         """The upright image, captioned with its class or classes."""
-        caption = ", ".join(map("{} {:.2f}".format, self._taken(), self.scores))
+        caption = ", ".join(map("{} {:.2f}".format, self.taken, self.scores))
         picture = load_image(self.image, value_range=self.value_range)
         if not caption:
             return picture
         frame = np.array([[0, 0, *picture.size]])
         return draw_boxes(picture, frame, [caption], [self.classes.index(self.labels[0])])
 
-    def _taken(self) -> np.ndarray:
+    @property
+    def taken(self) -> np.ndarray:
+        """The classes that the image is taken to have: the likeliest, or all if multi-label."""
         return self.labels if self.multi_label else self.labels[:1]

@@ -1,6 +1,8 @@
 """Writing detections as text. Each writer streams, so memory doesn't grow with the images."""
 
+import csv
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,17 +10,20 @@ from typing import IO
 
 import numpy as np
 
+from sppnet.data.folders import in_full
+from sppnet.data.formats.tables import as_text
 from sppnet.data.labels import Id
 from sppnet.data.results import Classification, Detections
 from sppnet.data.sources import head
 
 
 def write_json_lines(
-    stream: IO[str], results: Iterable[tuple[str, Detections | Classification]]
+    stream: IO[str], results: Iterable[tuple[str | Path, Detections | Classification]]
 ) -> None:
     """One line for each (image name, result)."""
     for name, found in results:
-        line: dict[str, object] = {"image": name, "width": found.width, "height": found.height}
+        line: dict[str, object] = {"image": str(name)}
+        line |= {"width": found.width, "height": found.height}
         if isinstance(found, Classification):
             pairs = zip(found.labels.tolist(), found.scores.tolist(), strict=True)
             line["classes"] = [{"label": label, "score": round(s, 6)} for label, s in pairs]
@@ -50,10 +55,43 @@ def write_coco_results(
     stream.write("\n]\n")
 
 
+def write_csv(
+    stream: IO[str], results: Iterable[tuple[Path, Detections | Classification]], file: Path | None
+) -> None:
+    """A row for each box or class found, and one with only the image where nothing was.
+
+    Images are named as seen from `file`, which the stream becomes, or else in full.
+    """
+    folder = file.parent.resolve() if file and (file.is_file() or not file.exists()) else None
+    table = csv.writer(stream, lineterminator="\n")
+    for place, (path, found) in enumerate(results):
+        boxed = isinstance(found, Detections)
+        titles = ["label", "score", *(("xmin", "ymin", "xmax", "ymax") if boxed else ())]
+        if place == 0:
+            if folder and not all(map(str.isascii, found.classes)):
+                stream.write("\ufeff")  # without which Excel would garble the names
+            table.writerow(["image", *titles, "image_width", "image_height"])
+        if isinstance(found, Detections):
+            rows = [[as_text(label), s, *box] for label, s, box in _rows(found, found.boxes)]
+        else:
+            scores = found.scores.astype(float).round(6).tolist()
+            rows = [[as_text(label), s] for label, s in zip(found.taken, scores, strict=False)]
+        name = as_text(_seen_from(folder, path))
+        for row in rows or [[""] * len(titles)]:
+            table.writerow([name, *row, found.width, found.height])
+
+
 def holds_results(file: Path) -> bool:
-    """Whether a file is empty or came from one of these writers, and so is safe to replace."""
+    """Whether a file is empty or holds JSON results, and so is safe to replace."""
     opening = rb'\s*\Z|\{"image": .*"(detections|classes|boxes)": |\[\s*(\]|\{"image_id": )'
     return re.match(opening, head(file)) is not None
+
+
+def _seen_from(folder: Path | None, image: Path) -> str:
+    if folder is None or folder.anchor != in_full(image).anchor:
+        return str(in_full(image))
+    name = os.path.relpath(image.parent.resolve() / image.name, folder)
+    return f"./{name}" if name[0].isspace() else name  # as cells lose their outer spaces
 
 
 def _rows(found: Detections, boxes: np.ndarray) -> Iterable[tuple[str, float, list[float]]]:

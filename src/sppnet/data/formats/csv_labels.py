@@ -79,7 +79,7 @@ def _read(file: Path, split: str | None, only: str | None = None) -> RawLabels:
 
 def _add_boxes(table: Table, images: list[RawImage]) -> None:
     boxes, sizes = _geometry(table)
-    relative = bool((np.nan_to_num(boxes) < 2).all() and (np.nan_to_num(boxes) % 1).any())
+    relative = bool((np.nan_to_num(boxes) <= 1.1).all() and (np.nan_to_num(boxes) % 1).any())
     # These are the columns of VOC files turned into a table, whose minima still count from 1.
     if not relative and {"xmin", "width", "height"} <= set(map(plain, table.header)):
         boxes[:, :2], boxes[:, 2:] = half_open(boxes[:, :2], boxes[:, 2:])
@@ -89,7 +89,7 @@ def _add_boxes(table: Table, images: list[RawImage]) -> None:
         if not classes[i] and np.isnan(box).all():
             continue  # how a table lists an image with nothing in it
         if classes[i] or "class" not in table.columns:
-            name = _name(classes[i] or _UNNAMED_CLASS)
+            name = _name(classes[i] or _UNNAMED_CLASS, table)
             image.objects.append(RawObject(name, box, is_set(difficult[i]), is_set(crowd[i])))
         else:
             image.problem = f"{table.file}: line {table.rows[i][0]}: a box has no class"
@@ -122,7 +122,7 @@ def _geometry(table: Table) -> tuple[np.ndarray, list[tuple[float, float] | None
 def _add_classes(table: Table, images: list[RawImage]) -> None:
     for image, names in zip(images, _classes(table), strict=True):
         image.relative = True
-        image.objects += [RawObject(_name(name), WHOLE_IMAGE) for name in names if name.strip()]
+        image.objects += [RawObject(_name(n, table), WHOLE_IMAGE) for n in names if n.strip()]
 
 
 def _classes(table: Table) -> list[list[str]]:
@@ -141,6 +141,7 @@ def _classes(table: Table) -> list[list[str]]:
     raise InputError(f"{table.file}: none of its columns {some(table.header, 12)} is `class`")
 
 
-def _name(cell: str) -> str:
+def _name(cell: str, table: Table) -> str:
     """A column of class numbers with a blank in it comes out of pandas as 1.0, 2.0 and so on."""
-    return class_name(cell.removesuffix(".0") if cell.removesuffix(".0").isdecimal() else cell)
+    from_pandas = "score" not in table.columns and re.fullmatch(r"\d+\.0", cell)
+    return class_name(cell[:-2] if from_pandas else cell)

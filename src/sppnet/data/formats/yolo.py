@@ -6,7 +6,7 @@ from functools import partial
 from itertools import groupby
 from pathlib import Path
 
-from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images, stem_key
+from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images, stem_key, walk
 from sppnet.data.formats.yolo_config import Config, find_config, is_config, read_config
 from sppnet.data.locating import locate_images
 from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split
@@ -37,6 +37,8 @@ def find(path: Path, files: Sequence[Path]) -> list[Source]:
     ]
     if sources:
         return sources
+    if configs and not path.is_dir():  # it gives only names, which are for the set around it
+        return find(path.parent, list(walk(path.parent)))
     texts = [file for file in files if file.suffix.lower() == ".txt"]
     lists = [file for file in texts if (file == path or role(file.stem)) and _is_image_list(file)]
     sources = [Source("YOLO", file.stem, file, partial(_read_list, file)) for file in lists]
