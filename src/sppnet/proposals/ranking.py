@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-_LEAST_SIDE = 20  # pixels at the working size
+_LEAST_SIDE = 12  # pixels at the working size
 
 
 def rank(hierarchies: Sequence[np.ndarray], size: tuple[int, int], seed: int) -> np.ndarray:

@@ -9,7 +9,7 @@ from sppnet.jit import kernel
 COLOUR_BINS = 25  # per channel
 TEXTURE_BINS = 10  # per channel and orientation
 ORIENTATIONS = 8
-_STEEPEST = 100.0  # grey levels a pixel: about the slope of a blurred step from black to white
+_STEEPEST = 30.0  # grey levels a pixel; anything steeper shares the last bin
 
 
 class Regions(NamedTuple):

@@ -1,16 +1,16 @@
-"""Selective Search from end to end: its modes, the working size and the threads."""
+"""Selective Search from end to end, in each of its modes."""
 
 import os
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Generator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, overload
 
-import numba
 import numpy as np
 
-from sppnet.data import ImageLike, image_size, load_image
+from sppnet.data import ImageLike, image_size, load_image, measure_value_range
 from sppnet.data.depth import ValueRange
 from sppnet.errors import InputError
 from sppnet.proposals.colours import ColourSpace, hsv, hue, intensity, lab, rgi
@@ -19,9 +19,10 @@ from sppnet.proposals.ranking import rank
 from sppnet.proposals.regions import describe, pixel_bins
 from sppnet.proposals.segmentation import PixelGraph
 from sppnet.proposals.smoothing import smooth
+from sppnet.proposals.threads import in_threads, thread_count
 
 _WORKING_AREA = 500 * 375  # pixels: the photos that the paper's sizes were chosen for
-_MOST_ENLARGEMENT = 1
+_MOST_ENLARGEMENT = 4
 
 
 @dataclass(frozen=True)
@@ -63,22 +64,49 @@ def propose(
     `value_range` holds the values that are black and white in 16-bit and float images.
     A list of images gives a list.
     """
+    many = isinstance(image, list | tuple)
+    found = []
+    images = image if many else [image]
+    with closing(propose_each(images, mode, seed=seed, value_range=value_range)) as outcomes:
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                raise outcome
+            found.append(outcome)
+    return found if many else found[0]
+
+
+def propose_each(
+    images: Sequence[ImageLike], mode: str, *, seed: int, value_range: ValueRange | None = None
+) -> Generator[np.ndarray | InputError, None, None]:
+    """Each image's boxes in turn, or why it cannot be read. Close this to stop the work early."""
     if mode not in MODES:
         raise InputError(f"mode {mode!r} is not one of {', '.join(MODES)}")
     if seed < 0:
         raise InputError(f"seed {seed} is negative")
+    threads = thread_count()
 
-    def search(image: ImageLike, threads: int) -> np.ndarray:
-        size = image_size(image)
-        picture = load_image(image, size=_working_size(*size), value_range=value_range)
-        rgb = np.stack(picture.split())
-        found = _map(partial(_hierarchies, rgb, MODES[mode]), MODES[mode].spaces, threads)
-        return rank([boxes for hierarchies in found for boxes in hierarchies], size, seed)
+    def search(image: ImageLike) -> np.ndarray | InputError:
+        try:
+            size = image_size(image)
+            rgb = _working_pixels(image, size, value_range)
+        except InputError as error:
+            return error
+        in_space = partial(_hierarchies, rgb, MODES[mode])
+        found = in_threads(in_space, MODES[mode].spaces, threads // len(images))
+        return rank(list(chain.from_iterable(found)), size, seed)
 
-    threads = _threads()
-    if isinstance(image, list | tuple):
-        return _map(partial(search, threads=threads // max(len(image), 1)), image, threads)
-    return search(image, threads)
+    return in_threads(search, images, threads)
+
+
+def _working_pixels(
+    image: ImageLike, size: tuple[int, int], value_range: ValueRange | None
+) -> np.ndarray:
+    """(3, H, W) bytes, with about as many pixels whatever the image's size."""
+    scale = min((_WORKING_AREA / (size[0] * size[1])) ** 0.5, _MOST_ENLARGEMENT)
+    width, height = (min(max(round(side * scale), 1), _WORKING_AREA) for side in size)
+    if value_range is None and isinstance(image, str | os.PathLike):
+        value_range = measure_value_range([image])  # sensors often use a sliver of their 16 bits
+    return np.stack(load_image(image, size=(width, height), value_range=value_range).split())
 
 
 def _hierarchies(rgb: np.ndarray, mode: Mode, space: ColourSpace) -> list[np.ndarray]:
@@ -90,21 +118,3 @@ def _hierarchies(rgb: np.ndarray, mode: Mode, space: ColourSpace) -> list[np.nda
         regions = describe(graph.segment(k, least=k), *bins)
         hierarchies += [group(regions, similarities)[0] for similarities in mode.similarities]
     return hierarchies
-
-
-def _working_size(width: int, height: int) -> tuple[int, int]:
-    scale = min((_WORKING_AREA / (width * height)) ** 0.5, _MOST_ENLARGEMENT)
-    across, down = (min(max(round(side * scale), 1), _WORKING_AREA) for side in (width, height))
-    return across, down
-
-
-def _threads() -> int:
-    asked = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
-    return (asked.isdecimal() and int(asked)) or numba.config.NUMBA_NUM_THREADS
-
-
-def _map(function: Callable[[Any], Any], items: Sequence[Any], threads: int) -> list[Any]:
-    if min(threads, len(items)) <= 1:
-        return [function(item) for item in items]
-    with ThreadPoolExecutor(threads) as pool:  # a pool that outlived the call would hang a fork
-        return list(pool.map(function, items))

@@ -1,11 +1,9 @@
-"""Felzenszwalb and Huttenlocher's segmentation of the graph of neighbouring pixels.
-
-Indices in the kernels are unsigned, which spares Numba a test for negative ones at each access.
-"""
+"""Felzenszwalb and Huttenlocher's segmentation of the graph of neighbouring pixels."""
 
 import numpy as np
 
-from sppnet.jit import kernel, subroutine
+from sppnet.jit import kernel
+from sppnet.proposals.forest import join_similar, join_small, number
 
 _STEPS = 128  # weights are whole numbers of these per grey level, so counting can sort them
 _OUTSIDE = 443 * _STEPS  # marks an edge that leaves the image; no two colours are so far apart
@@ -23,21 +21,22 @@ class PixelGraph:
         weights[1:, -1] = weights[[0, 3], :, -1] = weights[1, :, 0] = _OUTSIDE
         self.strides = np.array([1, width - 1, width, width + 1], np.uint32)
         self.edges = np.empty(weights.size, np.uint32)  # 4 * pixel + direction, lightest first
-        self.ends = np.zeros(_OUTSIDE + 2, np.uint32)  # where each weight's edges end
-        _sort(weights.reshape(4, -1), self.ends, self.edges)
+        ends = np.zeros(_OUTSIDE + 2, np.uint32)
+        _sort(weights.reshape(4, -1), ends, self.edges)
+        self.ends = ends[:_OUTSIDE]  # where each weight's edges stop
 
     def segment(self, k: float, least: int) -> np.ndarray:
-        """(H, W) segment numbers from 0. A greater `k` gives larger segments, of `least` pixels."""
+        """(H, W) segment numbers. Segments grow with `k`, and have `least` pixels or more."""
         pixels = self.shape[0] * self.shape[1]
         parents, sizes = np.arange(pixels, dtype=np.uint32), np.ones(pixels, np.uint32)
         limits = np.full(pixels, k * _STEPS, np.float32)
         borders = np.empty((len(self.edges), 2), np.uint32)
-        count = _join_similar(
+        count = join_similar(
             self.edges, self.ends, self.strides, float(k * _STEPS), parents, sizes, limits, borders
         )
-        _join_small(borders[:count], least, parents, sizes)
+        join_small(borders[:count], least, parents, sizes)
         labels = np.empty(pixels, np.uint32)
-        _number(parents, labels)
+        number(parents, labels)
         return labels.reshape(self.shape)
 
 
@@ -65,69 +64,3 @@ def _sort(weights: np.ndarray, ends: np.ndarray, edges: np.ndarray) -> None:
             weight = weights[direction, pixel]
             edges[ends[weight]] = 4 * pixel + direction
             ends[weight] += 1
-
-
-@kernel
-def _join_similar(
-    edges: np.ndarray,
-    ends: np.ndarray,
-    strides: np.ndarray,
-    k: float,
-    parents: np.ndarray,
-    sizes: np.ndarray,
-    limits: np.ndarray,
-    borders: np.ndarray,
-) -> int:
-    """Join across edges within both segments' limits. The rest go to `borders` and are counted."""
-    start, count = np.uint32(0), 0
-    for weight in range(_OUTSIDE):
-        for place in range(start, ends[weight]):
-            pixel = np.uint32(edges[place] >> 2)
-            a = _root(parents, pixel)
-            b = _root(parents, np.uint32(pixel + strides[edges[place] & 3]))
-            if a == b:
-                continue
-            if weight <= min(limits[a], limits[b]):
-                joined = _join(parents, sizes, a, b)
-                limits[joined] = weight + k / sizes[joined]
-            else:
-                borders[count, 0], borders[count, 1] = a, b
-                count += 1
-        start = ends[weight]
-    return count
-
-
-@kernel
-def _join_small(borders: np.ndarray, least: int, parents: np.ndarray, sizes: np.ndarray) -> None:
-    for border in range(len(borders)):
-        a, b = _root(parents, borders[border, 0]), _root(parents, borders[border, 1])
-        if a != b and min(sizes[a], sizes[b]) < least:
-            _join(parents, sizes, a, b)
-
-
-@kernel
-def _number(parents: np.ndarray, labels: np.ndarray) -> None:
-    count = 0
-    for pixel in range(len(parents)):
-        labels[pixel] = count
-        count += parents[pixel] == pixel
-    for pixel in range(len(parents)):
-        labels[pixel] = labels[_root(parents, np.uint32(pixel))]
-
-
-@subroutine
-def _root(parents: np.ndarray, pixel: np.uint32) -> np.uint32:
-    root = parents[parents[pixel]]
-    while parents[root] != root:
-        above = parents[parents[root]]
-        parents[root], root = above, above
-    parents[pixel] = root
-    return root
-
-
-@subroutine
-def _join(parents: np.ndarray, sizes: np.ndarray, a: np.uint32, b: np.uint32) -> np.uint32:
-    larger, smaller = (a, b) if sizes[a] >= sizes[b] else (b, a)
-    parents[smaller] = larger
-    sizes[larger] += sizes[smaller]
-    return larger

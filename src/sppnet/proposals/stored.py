@@ -6,7 +6,7 @@ import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from sppnet.errors import InputError
 @dataclass(frozen=True, eq=False)
 class _Entry:
     image: Path
+    resolved: str
     size: tuple[int, int]
     boxes: np.ndarray
 
@@ -30,11 +31,11 @@ class StoredProposals:
         self._by_path: dict[str, _Entry] = {}
         self._by_name: dict[str, list[_Entry]] = defaultdict(list)
         for entry in entries:
-            first = self._by_path.setdefault(os.path.realpath(entry.image), entry)
+            first = self._by_path.setdefault(entry.resolved, entry)
             if not np.array_equal(first.boxes, entry.boxes):
                 raise InputError(f"{source}: lists {entry.image} twice, with different boxes")
             if first is entry or first.image.name != entry.image.name:
-                self._by_name[entry.image.name].append(entry)
+                self._by_name[_parts(entry.image)[-1]].append(entry)
 
     def __call__(self, image: str | os.PathLike[str]) -> np.ndarray:
         if not isinstance(image, str | os.PathLike):
@@ -50,19 +51,19 @@ class StoredProposals:
 
     def _moved(self, image: Path) -> _Entry:
         """The entry whose path ends most like the image's, unless it is another picture's."""
-        entries = self._by_name.get(image.name, [])
+        entries = self._by_name.get(_parts(image)[-1], [])
         lengths = [_shared_ending(entry.image, image.absolute()) for entry in entries]
         longest = max(lengths, default=0)
         best = [entry for entry, length in zip(entries, lengths, strict=True) if length == longest]
         if len(best) > 1:
             names = some(entry.image for entry in best)
             raise InputError(f"{image}: could be any of {names} in {self.source}")
-        if not best or (longest < len(best[0].image.parts) and self._differs(best[0].image, image)):
+        if not best or (longest < len(_parts(best[0].image)) and self._differs(best[0], image)):
             raise InputError(f"{image}: has no proposals in {self.source}")
         return best[0]
 
-    def _differs(self, recorded: Path, image: Path) -> bool:
-        places = (recorded, self.source.parent / recorded)
+    def _differs(self, entry: _Entry, image: Path) -> bool:
+        places = (entry.image, self.source.parent / entry.image)
         return any(place.is_file() and not filecmp.cmp(place, image, False) for place in places)
 
 
@@ -86,19 +87,28 @@ def read_proposals(path: str | os.PathLike[str]) -> StoredProposals:
 
 
 def proposals_line(image: str, size: tuple[int, int], boxes: np.ndarray) -> str:
-    line = {"image": image, "width": size[0], "height": size[1], "boxes": boxes.tolist()}
+    """One line of the file, for boxes in whole pixels."""
+    rows = boxes.astype(int).tolist()
+    line = {"image": image, "width": size[0], "height": size[1], "boxes": rows}
     return json.dumps(line, ensure_ascii=False)
 
 
 def _entry(line: dict) -> _Entry:
-    size = int(line["width"]), int(line["height"])
+    image, size = Path(line["image"]), (int(line["width"]), int(line["height"]))
     boxes = np.array(line["boxes"], np.float32).reshape(len(line["boxes"]), 4)
-    if not (np.isfinite(boxes).all() and (boxes[:, :2] < boxes[:, 2:]).all()):
-        raise ValueError("not boxes")
+    ordered = np.isfinite(boxes).all() and (boxes[:, :2] < boxes[:, 2:]).all()
+    fractions = 0 < boxes.max(initial=0) <= 1 < min(size)
+    if fractions or not ordered or not image.name:
+        raise ValueError("not an image's boxes")
     boxes = boxes.clip(0, np.array(size * 2, np.float32))
     inside = (boxes[:, :2] < boxes[:, 2:]).all(1)
-    return _Entry(Path(str.replace(line["image"], "\\", "/")), size, boxes[inside])
+    return _Entry(image, os.path.realpath(image), size, boxes[inside])
 
 
 def _shared_ending(a: Path, b: Path) -> int:
-    return sum(a.parts[-count:] == b.parts[-count:] for count in range(1, len(a.parts) + 1))
+    ours, theirs = _parts(a), _parts(b)
+    return sum(ours[-count:] == theirs[-count:] for count in range(1, len(ours) + 1))
+
+
+def _parts(path: Path) -> tuple[str, ...]:
+    return PureWindowsPath(path).parts  # splits at both kinds of slash
