@@ -9,14 +9,16 @@ from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 import torch
 from tqdm import tqdm
 
-from sppnet.data import Classification, Detections, ImageLike, LabelSet, read_labels
+from sppnet.data import Classification, Detections, ImageLike, LabelSet, image_size, read_labels
 from sppnet.data.depth import ValueRange
 from sppnet.data.labels import Id
+from sppnet.data.scans import Scan
 from sppnet.data.sources import some
 from sppnet.data.splits import Purpose
 from sppnet.errors import InputError
 from sppnet.features.extraction import file_digest
 from sppnet.tasks.model_file import Parts, write_model
+from sppnet.tasks.scanning import Sweep, gathered, places_of
 
 Data = str | os.PathLike[str] | LabelSet
 Result = TypeVar("Result", Detections, Classification)
@@ -85,6 +87,28 @@ class Model(ABC, Generic[Result]):
         """The candidates that are reported when no threshold is given."""
         return result.above(self.threshold)
 
+    def scan(
+        self,
+        image: ImageLike,
+        classes: Sequence[str] | None = None,
+        *,
+        window: float | None = None,
+        fine: bool = False,
+    ) -> Scan:
+        """The scores of every window, for all classes or some, with their pixel grid.
+
+        For a classifier, `window` is the side of a window in the image's pixels, and `fine` takes
+        the last subsampling at every offset.
+        """
+        names = tuple([classes] if isinstance(classes, str) else classes or self.classes)
+        places, sweep = places_of(names, self.classes), self.sweep(image, window, fine)
+        grid = sweep.x, sweep.y, sweep.window
+        described = names, *image_size(image), image, self.value_range
+        return Scan(gathered(sweep, places), *grid, *described)
+
+    def sweep(self, image: ImageLike, window: float | None, fine: bool) -> Sweep:
+        raise InputError("this model scores chosen windows, not a grid of them, so it cannot scan")
+
     def evaluate(
         self,
         data: Data,
@@ -133,6 +157,8 @@ class Model(ABC, Generic[Result]):
 
     def using(self, **options: Any) -> "Model[Any]":
         """The same model with other settings for prediction, such as `views` or `merge`."""
+        if options.get("task") == self.task:
+            del options["task"]
         for name in options:
             if name not in self.options:
                 raise InputError(f"{name}: does not apply to a model that is made to {self.task}")

@@ -18,7 +18,9 @@ from sppnet.features.views import View
 from sppnet.geometry.grid import Grid
 from sppnet.metrics.classification import ClassificationScores, classification_scores
 from sppnet.nets import Backbone
+from sppnet.tasks.classify.sweeping import sweep
 from sppnet.tasks.model import Model
+from sppnet.tasks.scanning import Sweep
 
 DENSE = ("dense", "dense-coarse")
 
@@ -56,6 +58,11 @@ class Classifying(Model[Classification]):
     ) -> ClassificationScores:
         return classification_scores(truth, results, metric)
 
+    def headline(self, scores: ClassificationScores) -> str:
+        if self.multi_label:
+            return f"mAP {scores.ap:.3f}"
+        return f"top-1 {scores.top1:.1%}" + f", top-5 {scores.top5:.1%}" * (len(self.classes) > 5)
+
     def combined_with(self, others: Sequence[Model[Any]]) -> "Classifying":
         from sppnet.tasks.classify.ensemble import Ensemble
 
@@ -79,20 +86,31 @@ class Classifier(Classifying):
         if self.scales is not None and self.views not in DENSE:
             raise InputError("scales: only applies to the dense views")
 
+    def settings(self) -> dict[str, Any]:
+        """The fields of this class that a model file holds."""
+        return {name: getattr(self, name) for name in ("views", "scales", "multi_label")}
+
     @abstractmethod
     def logits(self, maps: list[Tensor], windows: Tensor, image_index: Tensor) -> Tensor:
         """(K, classes) for (K, 4) windows, in the pixels that gave the maps."""
 
-    def dense_logits(self, pixels: Tensor, fine: bool) -> tuple[Tensor, Grid]:
-        """(N, classes, rows, columns) for every window in (N, H, W, 3) bytes, and their centres."""
-        side, step = self.optics.side, self.optics.stride / (1 + fine)
+    def dense_grid(self, fine: bool) -> Grid:
+        """The centres of the windows of `dense_logits`."""
+        return Grid(self.optics.stride / (1 + fine), self.optics.side / 2)
+
+    def dense_logits(self, pixels: Tensor, fine: bool) -> Tensor:
+        """(N, classes, rows, columns) for every window in (N, H, W, 3) bytes."""
+        side, step = self.optics.side, self.dense_grid(fine).stride
         maps = self.backbone(pixels)
         starts = [torch.arange(0, length - side + step / 2, step) for length in pixels.shape[1:3]]
         images, y, x = torch.meshgrid(torch.arange(len(pixels)).float(), *starts, indexing="ij")
         rows = torch.stack([x, y, x + side, y + side, images], -1).flatten(0, 2).to(maps[0].device)
         parts = rows.split(_WINDOWS_AT_ONCE)
         logits = torch.cat([self.logits(maps, part[:, :4], part[:, 4].long()) for part in parts])
-        return logits.unflatten(0, x.shape).permute(0, 3, 1, 2), Grid(step, side / 2)
+        return logits.unflatten(0, x.shape).permute(0, 3, 1, 2)
+
+    def sweep(self, image: ImageLike, window: float | None, fine: bool) -> Sweep:
+        return sweep(self, image, window, fine)
 
     def activated(self, logits: Tensor) -> Tensor:
         """Probabilities, with classes on axis 1."""
@@ -121,7 +139,7 @@ class Classifier(Classifying):
     def _densely(self, image: ImageLike) -> np.ndarray:
         views = self.optics.dense_views(image_size(image), self.scales or 6)
         peaks = [
-            self.activated(self.dense_logits(pixels, self.views == "dense")[0]).amax((2, 3))
+            self.activated(self.dense_logits(pixels, self.views == "dense")).amax((2, 3))
             for _, pixels in self._passes(image, views)
         ]
         mean = torch.cat(peaks).mean(0)

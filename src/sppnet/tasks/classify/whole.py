@@ -36,22 +36,28 @@ class NetClassifier(Classifier):
     def logits(self, maps: list[Tensor], windows: Tensor, image_index: Tensor) -> Tensor:
         return self.backbone.net.score_windows(maps[0], windows, image_index)
 
-    def dense_logits(self, pixels: Tensor, fine: bool) -> tuple[Tensor, Grid]:
+    def dense_grid(self, fine: bool) -> Grid:
+        net = self.backbone.net
+        if len(net.levels) > 1:
+            return super().dense_grid(False)  # a pyramid subsamples nothing
+        return FullyConvolutional(net, fine).grid
+
+    def dense_logits(self, pixels: Tensor, fine: bool) -> Tensor:
         if len(self.backbone.net.levels) > 1:
-            return super().dense_logits(pixels, False)  # its pooling subsamples nothing
+            return super().dense_logits(pixels, fine)
         dense = FullyConvolutional(self.backbone.net, fine)
         with dense.shifting():
-            return dense.from_maps(self.backbone(pixels)[0]), dense.grid
+            return dense.from_maps(self.backbone(pixels)[0])
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
         net = self.backbone.source
-        own = {"design": asdict(net.design), "views": self.views, "scales": self.scales}
-        return own | {"multi_label": self.multi_label}, {"net": net.state_dict()}
+        return {"design": asdict(net.design), "settings": self.settings()}, {
+            "net": net.state_dict()
+        }
 
     @classmethod
     def restore(
         cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
     ) -> Self:
         net = filled(lambda: ConvNet(Design.from_json(stored["design"])), parts["net"])
-        own = {name: stored[name] for name in ("views", "scales", "multi_label")}
-        return cls.of(net, device, **own, **shared)
+        return cls.of(net, device, **stored["settings"], **shared)
