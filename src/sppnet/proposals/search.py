@@ -22,7 +22,7 @@ from sppnet.proposals.smoothing import smooth
 from sppnet.proposals.threads import in_threads, thread_count
 
 _WORKING_AREA = 500 * 375  # pixels: the photos that the paper's sizes were chosen for
-_MOST_ENLARGEMENT = 4
+_LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.2, 4
 
 
 @dataclass(frozen=True)
@@ -84,6 +84,9 @@ def propose_each(
     if seed < 0:
         raise InputError(f"seed {seed} is negative")
     threads = thread_count()
+    # Having freed a block this large, glibc keeps our buffers for the next image. Otherwise they go
+    # back to the system, and faulting them in again costs a fifth of the time.
+    np.empty(30 << 20, np.uint8)
 
     def search(image: ImageLike) -> np.ndarray | InputError:
         try:
@@ -103,6 +106,7 @@ def _working_pixels(
 ) -> np.ndarray:
     """(3, H, W) bytes, with about as many pixels whatever the image's size."""
     scale = min((_WORKING_AREA / (size[0] * size[1])) ** 0.5, _MOST_ENLARGEMENT)
+    scale = scale if scale >= _LEAST_ENLARGEMENT else min(scale, 1)
     width, height = (min(max(round(side * scale), 1), _WORKING_AREA) for side in size)
     if value_range is None and isinstance(image, str | os.PathLike):
         value_range = measure_value_range([image])  # sensors often use a sliver of their 16 bits
