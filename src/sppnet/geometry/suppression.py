@@ -1,13 +1,12 @@
-"""Reducing overlapping boxes to one for each object."""
+"""Reducing overlapping boxes to one for each object, in time near-linear in their number."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import torch
 from torch import Tensor
-from torchvision.ops import batched_nms, box_iou
 
-_ROWS_AT_ONCE = 256
+from sppnet.geometry.neighbours import first_overlapping
 
 
 class Scored(NamedTuple):
@@ -15,11 +14,18 @@ class Scored(NamedTuple):
     scores: Tensor  # (K,)
     labels: Tensor  # (K,)
 
+    def rows(self, which: Tensor) -> "Scored":
+        return Scored(*(part[which] for part in self))
+
+
+def joined(parts: Sequence[Scored]) -> Scored:
+    return Scored(*map(torch.cat, zip(*parts, strict=True)))
+
 
 def suppress(found: Scored, overlap: float) -> Scored:
     """Greedy suppression within each class; the survivors come best first."""
-    kept = batched_nms(*found, overlap)
-    return Scored(*(part[kept] for part in found))
+    found = best_first(found)
+    return found.rows(_first_overlapping(found, overlap) < 0)
 
 
 def merge_looks(looks: Sequence[Scored], overlap: float) -> Scored:
@@ -31,17 +37,22 @@ def merge_looks(looks: Sequence[Scored], overlap: float) -> Scored:
     looks = [suppress(look, overlap) for look in looks]
     if len(looks) == 1:
         return looks[0]
-    leaders = suppress(Scored(*map(torch.cat, zip(*looks, strict=True))), overlap)
-    boxes, totals = torch.zeros_like(leaders.boxes), torch.zeros_like(leaders.scores)
+    leaders = suppress(joined(looks), overlap)
+    moves, totals = torch.zeros_like(leaders.boxes), torch.zeros_like(leaders.scores)
     for look in looks:
-        for start in range(0, len(totals) if len(look.scores) else 0, _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            same = box_iou(leaders.boxes[rows], look.boxes) > overlap
-            same &= leaders.labels[rows, None] == look.labels
-            scores, best = (same * look.scores).max(1)
-            boxes[rows] += scores[:, None] * look.boxes[best]
-            totals[rows] += scores
-    order = totals.argsort(descending=True, stable=True)
-    return Scored(
-        (boxes / totals[:, None])[order], totals[order] / len(looks), leaders.labels[order]
-    )
+        both, count = joined([look, leaders]), len(look.scores)
+        best = _first_overlapping(both, overlap, count)[count:]
+        scores = both.scores[best] * (best >= 0)
+        moves += scores[:, None] * (both.boxes[best] - leaders.boxes)
+        totals += scores
+    boxes = leaders.boxes + moves / totals[:, None].clamp_min(1e-30)
+    return best_first(Scored(boxes, totals / len(looks), leaders.labels))
+
+
+def best_first(found: Scored) -> Scored:
+    return found.rows(found.scores.argsort(descending=True, stable=True))
+
+
+def _first_overlapping(found: Scored, overlap: float, filed: int | None = None) -> Tensor:
+    boxes, labels = found.boxes.float().numpy(force=True), found.labels.numpy(force=True)
+    return torch.from_numpy(first_overlapping(boxes, labels, overlap, filed)).to(found.boxes.device)
