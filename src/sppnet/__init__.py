@@ -17,6 +17,7 @@ _HOMES = {
     "Detector": "tasks.detector",
     "Index": "tasks.search",
     "InputError": "errors",
+    "Inspector": "tasks.inspection",
     "SpatialPyramidPool": "pooling",
     "WindowPool": "pooling",
     "embed": "tasks.search",

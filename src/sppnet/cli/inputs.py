@@ -1,12 +1,19 @@
 """Turning the INPUT arguments of `predict` into a list of images."""
 
-from collections.abc import Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeVar
+
+from tqdm import tqdm
 
 from sppnet.data import LabelSet, find_images, read_labels
 from sppnet.data.folders import DRAWING_SUFFIX, LABEL_SUFFIXES, is_clutter
 from sppnet.data.reading import find_sources
 from sppnet.errors import InputError
+
+Result = TypeVar("Result")
 
 
 def labelled_set(inputs: Sequence[Path], split: str | None, *, needs_ids: bool) -> LabelSet | None:
@@ -41,3 +48,28 @@ def image_paths(inputs: Sequence[Path]) -> list[Path]:
 
 def _is_label_file(path: Path) -> bool:
     return path.suffix.lower() in LABEL_SUFFIXES and not path.is_dir()
+
+
+@dataclass
+class Readable:
+    """A pass over images that names the damaged ones and goes on."""
+
+    paths: Sequence[Path]
+    failures: int = 0
+
+    def each(self, work: Callable[[Path], Result]) -> Iterator[tuple[int, Result]]:
+        """Each readable image's place in `paths`, and what `work` makes of it."""
+        for place, path in enumerate(tqdm(self.paths, unit="image", leave=False, disable=None)):
+            try:
+                result = work(path)
+            except InputError as error:
+                self.failures += 1
+                if self.failures == len(self.paths):
+                    raise  # with nothing to write, an earlier output stays as it is
+                tqdm.write(f"Error: {error}", file=sys.stderr)
+            else:
+                yield place, result
+
+    def exit(self) -> None:
+        if self.failures:
+            sys.exit(1)

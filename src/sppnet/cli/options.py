@@ -23,6 +23,9 @@ device = click.option("--device", default="cpu", help="Where the network runs, s
 scored_split = click.option(
     "--split", metavar="NAME", help="The split of the labels to take.  [default: test, or else val]"
 )
+layer = click.option(
+    "--layer", metavar="NAME", help="As `features --list` names it.  [default: the last maps]"
+)
 _PREDICTION = (
     click.option(
         "--with",

@@ -64,11 +64,15 @@ def text_output(path: Path | None) -> Iterator[IO[str]]:
 
 
 def drawing_paths(images: Sequence[Path], folder: Path) -> list[Path]:
-    """A different file for each image's drawing, in the same tree of folders as the images."""
+    return mirrored_paths(images, folder, DRAWING_SUFFIX)
+
+
+def mirrored_paths(images: Sequence[Path], folder: Path, suffix: str) -> list[Path]:
+    """A different file for each image, in the same tree of folders as the images."""
     check_folder(folder)
     full = [image.parent.resolve() / image.name for image in images]
     common = os.path.commonpath([image.parent for image in full])
-    return [folder / f"{image.relative_to(common)}{DRAWING_SUFFIX}" for image in full]
+    return [folder / f"{image.relative_to(common)}{suffix}" for image in full]
 
 
 def _is_stream(path: Path) -> bool:

@@ -14,7 +14,8 @@ def heat_map(picture: Image.Image, values: np.ndarray, x: np.ndarray, y: np.ndar
     palette = [np.interp(np.linspace(0, 1, 256), steps, band) for band in _COLOURS.T]
     colours = Image.fromarray((heat.clip(0, 1) * 255).astype(np.uint8))
     colours.putpalette(np.stack(palette, 1).astype(np.uint8).tobytes())
-    return Image.blend(picture.convert("L").convert("RGB"), colours.convert("RGB"), 0.6)
+    cover = Image.fromarray((90 + 100 * heat.clip(0, 1) ** 0.5).astype(np.uint8))
+    return Image.composite(colours.convert("RGB"), picture.convert("L").convert("RGB"), cover)
 
 
 def _spread(rows: np.ndarray, centres: np.ndarray, length: int) -> np.ndarray:

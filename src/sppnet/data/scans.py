@@ -1,7 +1,9 @@
 """The scores of a grid of windows over one image."""
 
 import os
+import zipfile
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 from PIL import Image
@@ -11,8 +13,10 @@ from sppnet.data.drawing import draw_boxes
 from sppnet.data.heat import heat_map
 from sppnet.data.images import ImageLike, load_image
 from sppnet.data.sheets import fitted
+from sppnet.errors import InputError
 from sppnet.files import replacing
 
+_SAVED = "scores", "x", "y", "window", "classes"
 _DRAWN_SIDES = 512, 2048  # the least and the most, of the longer side
 
 
@@ -53,6 +57,15 @@ class Scan:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `scores`, `x`, `y`, `window` and `classes` as one of NumPy's .npz files."""
-        names = "scores", "x", "y", "window", "classes"
         with replacing(path) as scratch, scratch.open("wb") as file:
-            np.savez(file, **{name: getattr(self, name) for name in names})
+            np.savez(file, **{name: getattr(self, name) for name in _SAVED})
+
+
+def check_array(path: Path) -> None:
+    """Refuse to replace any file but an earlier scan."""
+    if zipfile.is_zipfile(path):
+        with np.load(path) as arrays:
+            if tuple(arrays) == _SAVED:
+                return
+    if path.exists():
+        raise InputError(f"{path}: exists, and may be your data; remove it or give another name")

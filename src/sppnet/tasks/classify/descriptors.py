@@ -1,29 +1,24 @@
 """The pooled pyramids of a probe's training images, and the features made from them."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 from tqdm import tqdm
 
 from sppnet.features.cache import MapCache
 from sppnet.features.extraction import Shot, extract
 from sppnet.features.schemes import SCHEMES, Optics
 from sppnet.features.store import MapStore
+from sppnet.learn.linear import unit_bins
 from sppnet.nets import Backbone
-from sppnet.tasks.classify.probe import pyramid, used_maps
+from sppnet.tasks.classify.probe import pyramid, widths
 from sppnet.tasks.job import Job
 
-_ROWS_AT_ONCE = 64
+_ROWS_AT_ONCE = 64  # stay in the processor's cache
 
-
-@dataclass(frozen=True)
-class Scaling:
-    """Features are `(pooled - mean) * factor`, for each of a level's (bins, channels)."""
-
-    mean: np.ndarray
-    factor: np.ndarray
+Moments = tuple[Tensor, Tensor]  # the (bins, C) mean and spread of one level
 
 
 class Descriptors:
@@ -53,33 +48,25 @@ class Descriptors:
                 self._store[self.optics, shots[shot], level] = [bins[:, None].permute(0, 3, 1, 2)]
         self._pooled.update(shots.values())
 
-    def scaling(self, places: np.ndarray, level: int) -> Scaling:
-        """Channels get equal variance, and a row of features a mean square length of 1."""
-        origin = self._rows(places[:1], level)[0]  # near the mean, so that squares lose nothing
-        sums = [(x.sum(0), np.square(x).sum(0)) for x in self._offsets(places, level, origin)]
-        mean, square = np.sum(sums, axis=0) / len(places)
-        variance = (square - mean * mean).mean(0).clip(0)
-        shares = np.concatenate(
-            [
-                np.full(channels := self.backbone.levels[place].channels, share / channels)
-                for place, share in used_maps(self.backbone).items()
-            ]
-        )
+    def moments(self, places: np.ndarray, level: int) -> Moments:
+        mean = torch.stack([rows.sum(0) for rows in self._rows(places, level)]).sum(0) / len(places)
+        squares = [(rows - mean).square().mean(1).sum(0) for rows in self._rows(places, level)]
+        variance = torch.stack(squares).sum(0) / len(places)
         # The floor keeps a channel that is all but dead in these images from being amplified.
-        factor = np.sqrt(shares / (variance + 0.01 * np.median(variance) + 1e-12)) / level
-        return Scaling(origin + mean, factor.astype(np.float32))
+        return mean, (variance + 0.01 * variance.median() + 1e-12).sqrt().expand_as(mean)
 
-    def features(self, places: np.ndarray, level: int, scaling: Scaling) -> np.ndarray:
-        rows = self._rows(places, level)
-        rows -= scaling.mean
-        rows *= scaling.factor
-        return rows.reshape(len(places), -1)
+    def features(self, places: np.ndarray, level: int, moments: Moments) -> np.ndarray:
+        """A row for each image, as the head will see it."""
+        maps = widths(self.backbone)
+        return torch.cat([unit_bins(x, *moments, maps) for x in self._rows(places, level)]).numpy()
 
-    def _offsets(self, places: np.ndarray, level: int, origin: np.ndarray) -> Iterator[np.ndarray]:
+    def length(self, level: int) -> float:
+        """Of a row of `features`."""
+        return level * len(widths(self.backbone)) ** 0.5
+
+    def _rows(self, places: np.ndarray, level: int) -> Iterator[Tensor]:
+        """(N, bins, C), a few images at a time."""
         for start in range(0, len(places), _ROWS_AT_ONCE):
-            yield self._rows(places[start : start + _ROWS_AT_ONCE], level) - origin
-
-    def _rows(self, places: np.ndarray, level: int) -> np.ndarray:
-        """(N, bins, channels)"""
-        stored = [self._store[self.optics, place, level][0][0, :, 0].T for place in places.tolist()]
-        return torch.stack(stored).float().numpy()
+            some = places[start : start + _ROWS_AT_ONCE].tolist()
+            stored = [self._store[self.optics, place, level][0][0, :, 0].T for place in some]
+            yield torch.stack(stored).float()

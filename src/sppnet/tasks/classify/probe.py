@@ -8,19 +8,20 @@ import torch
 from torch import Tensor
 
 from sppnet.features.schemes import Optics
+from sppnet.learn.linear import LinearHead
 from sppnet.nets import Backbone
 from sppnet.pooling import window_pool
 from sppnet.tasks.classify.classifier import Classifier
 from sppnet.tasks.model_file import Parts, restored_backbone, stored_backbone
 
-# The share that each of a network's three maps has in the features. The first tells too little.
-_SHARES = 0, 1 / 3, 2 / 3
+
+def _used(backbone: Backbone) -> list[int]:
+    """The last two of each network's three maps."""
+    return [place for place in range(len(backbone.levels)) if place % 3]
 
 
-def used_maps(backbone: Backbone) -> dict[int, float]:
-    """The place of each map that is pooled, and its share."""
-    shares = _SHARES * len(backbone.networks)
-    return {place: share / len(backbone.networks) for place, share in enumerate(shares) if share}
+def widths(backbone: Backbone) -> list[int]:
+    return [backbone.levels[place].channels for place in _used(backbone)]
 
 
 def pyramid(
@@ -35,7 +36,7 @@ def pyramid(
             levels=levels,
             mode="area",
         )
-        for place in used_maps(backbone)
+        for place in _used(backbone)
     ]
     return torch.cat(pooled, 2)
 
@@ -43,28 +44,26 @@ def pyramid(
 @dataclass(eq=False, kw_only=True)
 class ProbeClassifier(Classifier):
     levels: tuple[int, ...]
-    weight: Tensor = field(repr=False)  # (classes, bins * channels)
-    bias: Tensor = field(repr=False)
+    head: LinearHead = field(repr=False)
 
     def logits(self, maps: list[Tensor], windows: Tensor, image_index: Tensor) -> Tensor:
-        pooled = pyramid(self.backbone, maps, windows, image_index, self.levels)
-        return torch.nn.functional.linear(pooled.flatten(1).float(), self.weight, self.bias)
+        return self.head(pyramid(self.backbone, maps, windows, image_index, self.levels))
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
         described, parts = stored_backbone(self.backbone)
         own = {"optics": asdict(self.optics), "levels": self.levels, "settings": self.settings()}
-        return described | own, {**parts, "head": {"weight": self.weight, "bias": self.bias}}
+        return described | own, {**parts, "head": self.head.state_dict()}
 
     @classmethod
     def restore(
         cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
     ) -> Self:
+        backbone = restored_backbone(stored, parts, device)
         return cls(
-            backbone=restored_backbone(stored, parts, device),
+            backbone=backbone,
             optics=Optics(**stored["optics"]),
             levels=tuple(stored["levels"]),
-            weight=parts["head"]["weight"].to(device),
-            bias=parts["head"]["bias"].to(device),
+            head=LinearHead(widths(backbone), **parts["head"]).to(device),
             **stored["settings"],
             **shared,
         )

@@ -11,10 +11,11 @@ from sppnet.data.sources import counted
 from sppnet.errors import InputError
 from sppnet.features.schemes import Optics
 from sppnet.features.store import MapStore
+from sppnet.learn.linear import LinearHead
 from sppnet.learn.ridge import fit_ridge
 from sppnet.nets import Backbone, pretrained
 from sppnet.tasks.classify.descriptors import Descriptors
-from sppnet.tasks.classify.probe import ProbeClassifier
+from sppnet.tasks.classify.probe import ProbeClassifier, widths
 from sppnet.tasks.classify.selection import Choice, choose
 from sppnet.tasks.classify.targets import Targets
 from sppnet.tasks.job import Job
@@ -59,15 +60,14 @@ def train(
         descriptors = _best_size(rivals, targets, pyramids, job.seed)
         sample = targets.sample(_TO_CHOOSE_THE_REST, job.seed)
         choice = choose(descriptors, targets, sample, pyramids)
-        weight, bias = _fit(descriptors, targets, choice)
+        head = _fit(descriptors, targets, choice)
     model = ProbeClassifier(
         backbone=backbone,
         optics=descriptors.optics,
         views=views,
         multi_label=targets.multi_label,
         levels=choice.levels,
-        weight=torch.tensor(weight, device=job.device),
-        bias=torch.tensor(bias, device=job.device),
+        head=head.to(job.device),
         threshold=0.5,
         **job.model_fields(),
     )
@@ -89,24 +89,25 @@ def _best_size(
     return best
 
 
-def _fit(
-    descriptors: Descriptors, targets: Targets, choice: Choice
-) -> tuple[np.ndarray, np.ndarray]:
-    """A head for the pooled values as they come, with scaling and calibration folded in."""
-    places, wanted = targets.places, targets.values[targets.places]
-    descriptors.pool(places, choice.levels)
-    scalings = [descriptors.scaling(places, level) for level in choice.levels]
+def _fit(descriptors: Descriptors, targets: Targets, choice: Choice) -> LinearHead:
+    places, levels, line = targets.places, choice.levels, choice.calibration
+    descriptors.pool(places, levels)
+    moments = {level: descriptors.moments(places, level) for level in levels}
+    mean, spread = map(torch.cat, zip(*moments.values(), strict=True))
+    # Every level has an equal say, however many bins it has, as in cross-validation.
+    shares = np.float32([1 / descriptors.length(level) for level in levels]) / len(levels) ** 0.5
+    factors = np.repeat(shares, [level * level * mean.shape[1] for level in levels])
 
     def rows(some: np.ndarray) -> np.ndarray:
-        pairs = zip(choice.levels, scalings, strict=True)
-        return np.hstack([descriptors.features(places[some], *pair) for pair in pairs])
+        parts = [descriptors.features(places[some], level, moments[level]) for level in levels]
+        return np.hstack(parts) * factors
 
-    # Rows join the levels that cross-validation averaged, so the penalty grows to match.
-    weights = fit_ridge(rows, wanted - wanted.mean(0), choice.penalty * len(scalings)).T
-    weights *= np.concatenate([np.broadcast_to(s.factor, s.mean.shape).ravel() for s in scalings])
-    bias = wanted.mean(0) - weights @ np.concatenate([s.mean.ravel() for s in scalings])
-    line = choice.calibration
-    return np.ascontiguousarray(weights * line.slope), bias * line.slope + line.shift
+    weights, intercepts = fit_ridge(rows, targets.values[places], choice.penalty)
+    weight = torch.tensor(weights.T * factors * line.slope).contiguous()
+    bias = torch.tensor(intercepts * line.slope + line.shift)
+    return LinearHead(
+        widths(descriptors.backbone), weight=weight, bias=bias, mean=mean, spread=spread
+    )
 
 
 def _summary(job: Job, model: ProbeClassifier, choice: Choice) -> str:

@@ -39,8 +39,8 @@ def choose(
         return Choice(pyramids[0], _PENALTIES[0], _GUESS, places[:0], wanted[:0])
     grams = {}
     for level in levels:
-        features = descriptors.features(places, level, descriptors.scaling(places, level))
-        grams[level] = features @ features.T
+        features = descriptors.features(places, level, descriptors.moments(places, level))
+        grams[level] = features @ features.T / descriptors.length(level) ** 2
     choices = []
     for pyramid in pyramids:
         gram = np.mean([grams[level] for level in pyramid], axis=0)
