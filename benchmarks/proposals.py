@@ -48,22 +48,24 @@ def speed(images: Sequence[LabelledImage]) -> None:
         print(f"| {threads} |", *(f"{ms:.1f} |" for ms in means.values()), f"{ratio:.1f}x |")
 
 
-def recall(images: Sequence[LabelledImage], peer_images: int) -> None:
+def recall(images: Sequence[LabelledImage], few: int) -> None:
     print("| method | images | boxes | recall | mean best overlap | MABO | with difficult |")
     print("|---" * 7 + "|")
+    paths = [image.path for image in images]
     found = {
-        mode: sppnet.propose([image.path for image in images], mode)
-        for mode in ("single", "fast", "quality")
+        "single": sppnet.propose(paths, "single"),
+        "fast": sppnet.propose(paths, "fast"),
+        "quality": sppnet.propose(paths[:few], "quality"),
+        "OpenCV fast": [opencv_fast(path) for path in paths[:few]],
     }
-    found["OpenCV fast"] = [opencv_fast(image.path) for image in images[:peer_images]]
     for name, count, most in [
         ("single", len(images), None),
         ("fast", len(images), 2000),
         ("fast", len(images), None),
-        ("quality", len(images), 2000),
-        ("quality", len(images), None),
-        ("fast", peer_images, 2000),
-        ("OpenCV fast", peer_images, 2000),
+        ("fast", few, 2000),
+        ("quality", few, 2000),
+        ("quality", few, None),
+        ("OpenCV fast", few, 2000),
     ]:
         boxes = [boxes[:most] for boxes in found[name][:count]]
         print(f"| {name}, {f'first {most:,}' if most else 'all'} |", figures(images[:count], boxes))
@@ -90,11 +92,11 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, help="a labelled set, such as VOC 2007")
     parser.add_argument("part", nargs="?", choices=["speed", "recall"], help="default: both")
     parser.add_argument("--split", default="val")
-    parser.add_argument("--timed-images", type=int, default=40)
-    parser.add_argument("--peer-images", type=int, default=100, help="for OpenCV's recall")
+    parser.add_argument("--timed-images", type=int, default=30)
+    parser.add_argument("--few", type=int, default=100, help="images for the slow methods' recall")
     arguments = parser.parse_args()
     labelled = read_labels(arguments.data, split=arguments.split, purpose="eval").images
     if arguments.part != "recall":
         speed(labelled[: arguments.timed_images])
     if arguments.part != "speed":
-        recall(labelled, arguments.peer_images)
+        recall(labelled, arguments.few)

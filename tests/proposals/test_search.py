@@ -34,11 +34,11 @@ def test_objects_are_found_in_the_original_pixels(mode, scale):
     assert worst_overlap(propose(scene(scale), mode), OBJECTS * scale) > 0.85
 
 
-def test_each_mode_adds_to_the_one_before():
+def test_each_mode_gives_more_boxes_than_the_one_before():
     single, fast, quality = (
         set(map(tuple, propose(PHOTO, mode))) for mode in ("single", "fast", "quality")
     )
-    assert single < fast < quality
+    assert single < quality and len(single) < len(fast) < len(quality)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 import numpy as np
 import pytest
+import torch
 from scipy import ndimage
 from skimage import color, data
 from skimage.segmentation import felzenszwalb
 
+from sppnet.geometry.boxes import iou
 from sppnet.proposals import colours
 from sppnet.proposals.grouping import group
 from sppnet.proposals.ranking import rank
@@ -118,15 +120,16 @@ def test_every_merge_is_of_the_most_similar_neighbours(similarities, segments, p
     assert boxes.tolist() == expected_boxes
 
 
-def test_ranking_sorts_before_it_drops_repeats():
-    a, b, thin, whole = [0, 0, 20, 20], [20, 0, 50, 30], [0, 0, 11, 40], [0, 0, 50, 40]
-    hierarchies = [[a, b, thin, whole], [b, a, whole]]
-    for seed in range(10):
-        keys = np.random.default_rng(seed).random(7) * [4, 3, 2, 1, 3, 2, 1]
-        ordered = [
-            tuple(box)
-            for _, box in sorted(zip(keys, np.concatenate(hierarchies).tolist(), strict=True))
-        ]
-        expected = [box for box in dict.fromkeys(ordered) if box != tuple(thin)]
-        ranked = rank(list(map(np.array, hierarchies)), (100, 120), seed)
-        assert np.array_equal(ranked, np.multiply(expected, [2, 3, 2, 3]))
+@pytest.mark.parametrize("seed", [0, 1])
+def test_ranking(seed, segments):
+    hierarchies = [group(segments[1], similarities)[0] for similarities in ("CTSF", "F")]
+    heights = [len(boxes) - place for boxes in hierarchies for place in range(len(boxes))]
+    draws = np.random.default_rng(seed).random(len(heights)) * heights
+    ranks = {}
+    for draw, box in sorted(zip(draws, np.concatenate(hierarchies).tolist(), strict=True)):
+        if min(box[2] - box[0], box[3] - box[1]) >= 12:
+            ranks.setdefault(tuple(box), draw)
+    boxes = torch.tensor(list(ranks), dtype=torch.float32)
+    overlaps = iou(boxes[:, None], boxes).tril(-1).amax(1).numpy()
+    expected = boxes.numpy()[np.argsort(list(ranks.values()) / (1.001 - overlaps) ** 2)]
+    assert np.array_equal(rank(hierarchies, (150, 256), seed), expected * [2, 4, 2, 4])

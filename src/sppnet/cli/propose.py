@@ -16,7 +16,7 @@ from sppnet.errors import InputError
     "--mode",
     type=click.Choice(["single", "fast", "quality"]),
     default="fast",
-    help="How many ways to group each image: 1, 8 or 80.",
+    help="How many ways to group each image: 1, 20 or 80.",
 )
 @click.option(
     "--most",

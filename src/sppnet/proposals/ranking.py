@@ -4,6 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from sppnet.jit import kernel
+
 _LEAST_SIDE = 12  # pixels at the working size
 
 
@@ -14,11 +16,34 @@ def rank(hierarchies: Sequence[np.ndarray], size: tuple[int, int], seed: int) ->
     """
     # The random factor keeps large regions, which are merged last, from filling the top places.
     heights = np.concatenate([np.arange(len(boxes), 0, -1) for boxes in hierarchies])
-    order = np.argsort(heights * np.random.default_rng(seed).random(len(heights)))
-    boxes, working = np.concatenate(hierarchies)[order], hierarchies[0][-1, 2:]
-    boxes = boxes[(boxes[:, 2:] - boxes[:, :2] >= np.minimum(_LEAST_SIDE, working / 2)).all(1)]
-
+    ranks = heights * np.random.default_rng(seed).random(len(heights))
+    order, working = np.argsort(ranks), hierarchies[0][-1, 2:]
+    boxes = np.concatenate(hierarchies)[order]
+    large = (boxes[:, 2:] - boxes[:, :2] >= np.minimum(_LEAST_SIDE, working / 2)).all(1)
     boxes = np.rint(boxes * np.tile(size / working, 2)).astype(np.int64)
-    boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(1)]
-    keys = np.ravel_multi_index(tuple(boxes.T), (size[0] + 1, size[1] + 1) * 2)
-    return boxes[np.sort(np.unique(keys, return_index=True)[1])].astype(np.float32)
+    usable = np.flatnonzero(large & (boxes[:, 2:] > boxes[:, :2]).all(1))
+    keys = np.ravel_multi_index(tuple(boxes[usable].T), (size[0] + 1, size[1] + 1) * 2)
+    distinct = usable[np.sort(np.unique(keys, return_index=True)[1])]
+    return _near_repeats_later(boxes[distinct].astype(np.float32), ranks[order][distinct])
+
+
+def _near_repeats_later(boxes: np.ndarray, ranks: np.ndarray) -> np.ndarray:
+    """Sort boxes again, moving each down by how much it overlaps one that was above it."""
+    overlaps = np.zeros(len(boxes), np.float32)
+    _most_overlap(*np.ascontiguousarray(boxes.T), overlaps)
+    return boxes[np.argsort(ranks / (1.001 - overlaps) ** 2)]
+
+
+@kernel
+def _most_overlap(
+    x0: np.ndarray, y0: np.ndarray, x1: np.ndarray, y1: np.ndarray, overlaps: np.ndarray
+) -> None:
+    zero = np.float32(0)
+    for i in range(len(overlaps)):
+        left, top, right, bottom = x0[i], y0[i], x1[i], y1[i]
+        area = (right - left) * (bottom - top)
+        for j in range(np.uint64(i + 1), np.uint64(len(overlaps))):
+            across = max(min(right, x1[j]) - max(left, x0[j]), zero)
+            shared = across * max(min(bottom, y1[j]) - max(top, y0[j]), zero)
+            union = area + (x1[j] - x0[j]) * (y1[j] - y0[j]) - shared
+            overlaps[j] = max(overlaps[j], shared / union)

@@ -1,7 +1,7 @@
 """Selective Search from end to end, in each of its modes."""
 
 import os
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
@@ -27,19 +27,16 @@ _LEAST_ENLARGEMENT, _MOST_ENLARGEMENT = 1.2, 4
 
 @dataclass(frozen=True)
 class Mode:
-    """One hierarchy is built for each combination of these."""
+    """A hierarchy is built for each colour space, each of its k, and each sum of similarities."""
 
-    spaces: tuple[ColourSpace, ...]
-    ks: tuple[int, ...]
-    similarities: tuple[str, ...]
+    ks: Mapping[ColourSpace, tuple[int, ...]]
+    sums: tuple[str, ...] = ("CTSF", "TSF", "F", "S")
 
 
 MODES = {
-    "single": Mode((hsv,), (100,), ("CTSF",)),
-    "fast": Mode((hsv, lab), (50, 100), ("CTSF", "TSF")),
-    "quality": Mode(
-        (hsv, lab, rgi, hue, intensity), (50, 100, 150, 300), ("CTSF", "TSF", "F", "S")
-    ),
+    "single": Mode({hsv: (100,)}, sums=("CTSF",)),
+    "fast": Mode({hsv: (50, 200), lab: (30, 100), rgi: (100,)}),
+    "quality": Mode(dict.fromkeys([hsv, lab, rgi, hue, intensity], (50, 100, 150, 300))),
 }
 
 
@@ -49,7 +46,7 @@ def propose(
 ) -> np.ndarray: ...
 @overload
 def propose(
-    image: Sequence[ImageLike],
+    image: list[Any] | tuple[Any, ...],
     mode: str = ...,
     *,
     seed: int = ...,
@@ -95,7 +92,7 @@ def propose_each(
         except InputError as error:
             return error
         in_space = partial(_hierarchies, rgb, MODES[mode])
-        found = in_threads(in_space, MODES[mode].spaces, threads // len(images))
+        found = in_threads(in_space, list(MODES[mode].ks), threads // len(images))
         return rank(list(chain.from_iterable(found)), size, seed)
 
     return in_threads(search, images, threads)
@@ -110,7 +107,8 @@ def _working_pixels(
     width, height = (min(max(round(side * scale), 1), _WORKING_AREA) for side in size)
     if value_range is None and isinstance(image, str | os.PathLike):
         value_range = measure_value_range([image])  # sensors often use a sliver of their 16 bits
-    return np.stack(load_image(image, size=(width, height), value_range=value_range).split())
+    picture = load_image(image, size=(width, height), value_range=value_range)
+    return np.stack([np.asarray(band) for band in picture.split()])
 
 
 def _hierarchies(rgb: np.ndarray, mode: Mode, space: ColourSpace) -> list[np.ndarray]:
@@ -118,7 +116,7 @@ def _hierarchies(rgb: np.ndarray, mode: Mode, space: ColourSpace) -> list[np.nda
     smoothed = smooth(planes)
     graph, bins = PixelGraph(smoothed), pixel_bins(planes, smoothed)
     hierarchies = []
-    for k in mode.ks:
+    for k in mode.ks[space]:
         regions = describe(graph.segment(k, least=k), *bins)
-        hierarchies += [group(regions, similarities)[0] for similarities in mode.similarities]
+        hierarchies += [group(regions, similarities)[0] for similarities in mode.sums]
     return hierarchies
