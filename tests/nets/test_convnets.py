@@ -193,3 +193,10 @@ def test_raw_weights_are_read_in_the_stated_layout(tmp_path):
     for number, (layer, shape) in enumerate(zip(layers, shapes, strict=True), 1):
         assert layer.weight.view(shape)[5, 2, shape[2] // 2, 0] == number
         assert layer.bias[-1] == -number
+
+
+def test_response_norms_gradient_is_that_of_its_formula():
+    maps = (torch.rand(2, 3, 4, 5, dtype=torch.float64) * 300).requires_grad_()
+    formula = maps * (1 + 5e-5 * functional.avg_pool2d(maps * maps, 3, 1, 1)) ** -0.75
+    torch.testing.assert_close(ResponseNorm()(maps), formula)
+    assert torch.autograd.gradcheck(ResponseNorm(), maps, fast_mode=True)

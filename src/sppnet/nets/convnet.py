@@ -10,7 +10,7 @@ from torch import Tensor, nn
 
 from sppnet.errors import InputError
 from sppnet.nets.halves import halves
-from sppnet.nets.papers import PLANS, fully_connected, narrowed, paper_trunk
+from sppnet.nets.papers import PLANS, fully_connected, initialise, narrowed, paper_trunk
 from sppnet.nets.pretrained import fetching
 from sppnet.nets.tracing import grids_by_width, trace
 from sppnet.pooling import SpatialPyramidPool, WindowPool
@@ -64,6 +64,8 @@ class ConvNet(nn.Module):
         if head is None or design.levels:
             head = fully_connected(self.channels * self.pool.bins, hidden, design.classes)
         self.head = head
+        if plan:
+            initialise(self, plan)
         self.train()
 
     def forward(self, pixels: Tensor) -> Tensor:

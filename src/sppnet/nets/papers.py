@@ -2,7 +2,12 @@
 
 from dataclasses import dataclass
 
+import torch
 from torch import Tensor, nn
+
+from sppnet.nets.response_norm import ResponseNorm
+
+_PIXEL_SPREAD = 64  # of photographs, from 0 to 255
 
 
 @dataclass(frozen=True)
@@ -61,13 +66,6 @@ PLANS = {
 }
 
 
-class ResponseNorm(nn.Module):
-    """Local response normalisation within each channel, over 3x3 cells."""
-
-    def forward(self, maps: Tensor) -> Tensor:
-        return maps * (1 + 5e-5 * nn.functional.avg_pool2d(maps * maps, 3, 1, 1)) ** -0.75
-
-
 def narrowed(count: int, width: float) -> int:
     return max(8, round(count * width / 8) * 8)
 
@@ -96,3 +94,27 @@ def fully_connected(inputs: int, hidden: tuple[int, ...], classes: int) -> nn.Se
         head.extend([nn.Linear(inputs, outputs), nn.ReLU(), nn.Dropout(0.5)])
         inputs = outputs
     return head.append(nn.Linear(inputs, classes))
+
+
+@torch.no_grad()
+def initialise(net: nn.Module, plan: Plan) -> None:
+    """Random weights with which the signal keeps its strength at any width.
+
+    The papers draw every weight from N(0, 0.01), with which it dies out in a narrowed network.
+    These are He's, shrunk so that the layers share the work of bringing pixels to unit scale.
+    """
+    layers = [layer for layer in net.modules() if isinstance(layer, nn.Conv2d | nn.Linear)]
+    shrink = (plan.std / _PIXEL_SPREAD) ** (1 / (len(layers) - 1))
+    for layer in layers:
+        spread = 0.01 if layer is layers[-1] else shrink * (2 / layer.weight[0].numel()) ** 0.5
+        layer.weight.normal_(std=spread)
+        layer.bias.zero_()  # type: ignore[union-attr]
+    first = layers[0].weight  # photographs are mostly flat colour, which would drown the edges
+    first.sub_(first.mean((2, 3), keepdim=True), alpha=0.9)
+    for layer in layers[1:]:
+        centre(layer.weight)
+
+
+def centre(filters: Tensor) -> None:
+    """Make each sum to zero, so that it ignores what all rectified inputs have in common."""
+    filters.sub_(filters.mean(tuple(range(1, filters.dim())), keepdim=True))
