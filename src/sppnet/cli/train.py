@@ -1,5 +1,6 @@
 """`sppnet train`"""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ import click
 
 import sppnet
 from sppnet.cli import options
+from sppnet.cli.recipe_options import recipe_options
 from sppnet.errors import InputError
 from sppnet.tasks.recipes import RECIPES, TASKS
 
@@ -35,21 +37,10 @@ from sppnet.tasks.recipes import RECIPES, TASKS
     type=options.PATH,
     help="Labelled images to score the finished model on.",
 )
-@click.option(
-    "--sizes",
-    metavar="N,N...",
-    type=options.numbers_or_word,
-    help="The sizes of image to learn from, in pixels.",
-)
-@click.option(
-    "--levels",
-    metavar="N,N...",
-    type=options.numbers_or_word,
-    help="The pyramid of a classifier, such as 6,3,2,1.",
-)
 @click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, help="For all randomness.")
 @click.option("--no-cache", is_flag=True, help="Neither reuse nor keep feature maps on disk.")
 @options.device
+@recipe_options
 def train(
     data: Path, output: Path, split: str | None, val: Path | None, no_cache: bool, **settings: Any
 ) -> None:
@@ -57,6 +48,9 @@ def train(
 
     DATA is a label file, a folder that holds labels, or a folder with one folder of images for
     each class. Its test and validation splits are never learnt from.
+
+    To classify by a --recipe is to train a whole network. That keeps its state in
+    MODEL.checkpoint until the model is saved, and can run under torchrun.
     """
     from sppnet.cli.outputs import check_output, writing
     from sppnet.data import read_labels
@@ -68,8 +62,17 @@ def train(
     labels = read_labels(data, split=split)
     held_back = read_labels(val, purpose="val") if val else None
     given = options.given(settings)
+    under_torchrun = "TORCHELASTIC_RUN_ID" in os.environ
+    if settings["recipe"] and (settings["task"] == "classify" or not labels.boxed):
+        given["checkpoint"] = output.with_name(f"{output.name}.checkpoint")
+    elif under_torchrun:
+        raise InputError("torchrun: only applies to a classifier that is trained by a --recipe")
     model = sppnet.train(labels, val=held_back, cache=not no_cache, progress=True, **given)
+    if under_torchrun and os.environ["RANK"] != "0":
+        return
     with writing(output):
         model.save(output)
+    if "checkpoint" in given:
+        given["checkpoint"].unlink(missing_ok=True)
     click.echo(model.summary)
     click.echo(f"Saved the model to {click.format_filename(output)}")
