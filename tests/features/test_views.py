@@ -8,7 +8,7 @@ from PIL import Image
 
 from sppnet.data import LabelledImage
 from sppnet.features.patches import Frame, Layout, cut, whole
-from sppnet.features.scale import MOST_PIXELS, choose_scale
+from sppnet.features.scale import Scale, choose_scale
 from sppnet.features.views import TURNS, View
 from sppnet.geometry.grid import Grid
 from sppnet.nets import Level
@@ -80,8 +80,31 @@ def test_the_scale_brings_small_objects_to_the_wanted_size():
 
 def test_the_scale_has_a_floor_and_a_ceiling():
     assert choose_scale([labelled(900, 900, 800)], 30, 256).zoom((900, 900)) == 256 / 900
-    zoom = choose_scale([labelled(4000, 4000, 6)], 30, 256).zoom((4000, 4000))
-    assert (4000 * zoom) ** 2 == pytest.approx(MOST_PIXELS)
+    assert choose_scale([labelled(900, 900, 2)], 30, 256).zoom((900, 900)) == pytest.approx(4, 0.07)
+
+
+def test_tiny_objects_in_a_large_image_keep_their_size_in_any_other():
+    scale = choose_scale([labelled(9000, 9000, 30)], 30, 256)
+    assert [scale.zooms((side, side)) for side in (300, 9000, 30_000)] == [[1]] * 3
+
+
+@pytest.mark.parametrize(
+    ("object_side", "zooms"),
+    [
+        (32, [[1, 4], [2 / 3], [1 / 8, 1], [1]]),
+        (128, [[4], [2 / 3], [1 / 8, 1], [1]]),
+        (400, [[4], [2 / 3], [1 / 8], [1]]),
+    ],
+)
+def test_an_image_of_an_unfamiliar_size_may_have_two_readings(object_side, zooms):
+    scale = choose_scale([labelled(512, 512, object_side)], 30, 512)
+    assert [scale.zooms((side, side)) for side in (128, 768, 4096, 30_000)] == zooms
+
+
+def test_an_older_model_keeps_the_zoom_that_it_learnt_at():
+    assert Scale.restored({"side": 512, "fixed_zoom": None}).zooms((8192, 8192)) == [1 / 16]
+    assert Scale.restored({"side": 8192, "fixed_zoom": None}).zooms((4096, 4096)) == [0.5]
+    assert Scale.restored({"side": 8192, "fixed_zoom": 2}).zooms((4096, 4096)) == [0.5]
 
 
 def test_a_stray_box_does_not_set_the_scale_but_a_group_does():
@@ -90,7 +113,7 @@ def test_a_stray_box_does_not_set_the_scale_but_a_group_does():
     stray = replace(
         small, boxes=small.boxes[:1], labels=small.labels[:1], ignored=small.ignored[:1]
     )
-    assert choose_scale([*clean, stray], 30, 224) == choose_scale(clean, 30, 224)
+    assert choose_scale([*clean, stray], 30, 224).side == choose_scale(clean, 30, 224).side
     assert choose_scale([*clean, small], 30, 224).zoom((600, 600)) == pytest.approx(2, rel=0.07)
 
 

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import chain, groupby
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +15,7 @@ from torch import Tensor
 from sppnet.data import ImageLike, load_image
 from sppnet.data.depth import ValueRange
 from sppnet.features.cache import MapCache
+from sppnet.features.tiles import Tile, render_tiles
 from sppnet.features.views import View
 from sppnet.nets import Backbone
 
@@ -65,7 +66,8 @@ def extract(
             yield shot, maps
         else:
             missing.append(shot)
-    for batch in _batches(missing, value_range):
+    whole = [shot for shot in missing if not isinstance(shot.view, Tile)]
+    for batch in chain(_batches(whole, value_range), _streamed(missing, value_range)):
         levels = backbone(torch.from_numpy(np.stack([pixels for _, pixels in batch])))
         levels = [level.to("cpu", torch.bfloat16) for level in levels]
         for place, (shot, _) in enumerate(batch):
@@ -94,6 +96,19 @@ def _batches(
             count = max(1, _PIXELS_PER_BATCH // (width * height))
             for start in range(0, len(group), count):
                 yield group[start : start + count]
+
+
+def _streamed(
+    shots: Sequence[Shot], value_range: ValueRange | None
+) -> Iterator[list[tuple[Shot, np.ndarray]]]:
+    """The shots that are tiles, rendered one at a time as their image is decoded."""
+    by_image: dict[Path, dict[Tile, Shot]] = defaultdict(dict)
+    for shot in shots:
+        if isinstance(shot.view, Tile):
+            by_image[shot.path][shot.view] = shot
+    for path, wanted in by_image.items():
+        for tile, pixels in render_tiles(path, list(wanted), value_range):
+            yield [(wanted[tile], pixels)]
 
 
 def _rounds(shots: Sequence[Shot]) -> Iterator[list[list[Shot]]]:

@@ -19,7 +19,9 @@ from sppnet.features.views import TRANSPOSED, View, as_boxes
 
 Region = tuple[int, int, int, int]  # half-open x0, y0, x1, y1
 
+WHOLE_SIDE = 2048  # a view of up to this square's area takes one pass
 TILE_SIDE = 1536  # with its halo
+_LONGEST_WHOLE = 16384
 _LEAST_SIDE = 768
 _BAND_BYTES = 400_000_000  # of the rows that a stream holds for one row of tiles
 
@@ -49,6 +51,11 @@ class Tile(View):
         """The rows and columns that it owns, in a map of this stride."""
         left, top, right, bottom = (math.ceil(edge / stride) for edge in self.owned)
         return slice(top, bottom), slice(left, right)
+
+
+def needs_tiles(size: tuple[int, int], zoom: float) -> bool:
+    working_side = math.sqrt(size[0] * size[1]) * zoom
+    return round(working_side) > WHOLE_SIDE or max(size) * zoom > _LONGEST_WHOLE
 
 
 def tiles(

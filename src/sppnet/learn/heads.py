@@ -16,6 +16,7 @@ from sppnet.learn.pyramid import PyramidHead
 _POSSIBLE, _LIKELY = 0.02, 0.2  # scores of the dense head
 _PROPOSAL_OVERLAP = 0.8
 _WINDOWS_AT_ONCE = 512
+_EVERY_CELL = slice(None), slice(None)
 _PYRAMID_SHARE = 0.7  # its weight in the geometric mean of the two heads' scores
 
 
@@ -44,16 +45,32 @@ class DetectionHeads(nn.Module):
         self.dense.typical_size.fill_(typical_size)
 
     @torch.no_grad()
-    def detect(self, patch: Patches) -> tuple[Tensor, Tensor]:
-        """Candidate boxes (K, 4), in cells, and their scores (K, classes) for a single patch."""
+    def cell_scores(self, patch: Patches) -> Tensor:
+        """The dense head's (rows, columns, classes) scores for a single patch."""
+        with mixed_precision(patch):
+            coarse, _ = self.neck(patch)
+            return self.dense(coarse, patch.poses)[0][0].sigmoid().unflatten(0, coarse.shape[1:3])
+
+    @torch.no_grad()
+    def detect(
+        self, patch: Patches, owned: tuple[slice, slice] = _EVERY_CELL, scenes: float = 1.0
+    ) -> tuple[Tensor, Tensor]:
+        """Candidate boxes (K, 4), in cells, and their scores (K, classes) for a single patch.
+
+        Only the `owned` rows and columns propose. They cover as much as `scenes` usual images.
+        """
+        long_shots = round(self.shape.long_shots * scenes)
         with mixed_precision(patch):
             coarse, fine = self.neck(patch)
-            logits, boxes = self.dense(coarse, patch.poses)
-            scores, boxes = logits[0].sigmoid(), boxes[0]
+            logits, boxes = (
+                part[0].unflatten(0, coarse.shape[1:3])[owned].flatten(0, 1)
+                for part in self.dense(coarse, patch.poses)
+            )
+            scores = logits.sigmoid()
             best = scores.amax(1)
             possible = (best >= _POSSIBLE).nonzero()[:, 0]
             proposals = possible[nms(boxes[possible], best[possible], _PROPOSAL_OVERLAP)]
-            proposals = proposals[: int((best[proposals] >= _LIKELY).sum()) + self.shape.long_shots]
+            proposals = proposals[: int((best[proposals] >= _LIKELY).sum()) + long_shots]
             scores, boxes = scores[proposals], boxes[proposals]
             for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
                 some = slice(start, start + _WINDOWS_AT_ONCE)

@@ -32,8 +32,8 @@ class Batches:
     ) -> None:
         self._store, self._backbone, self._rng = store, backbone, rng
         self._layout = Layout(tuple(backbone.levels))
-        boxes = np.concatenate([e.boxes[~e.image.ignored] for e in examples])
-        labels = np.concatenate([e.image.labels[~e.image.ignored] for e in examples])
+        boxes = np.concatenate([e.boxes[~e.ignored] for e in examples])
+        labels = np.concatenate([e.labels[~e.ignored] for e in examples])
         extents = (boxes[:, 2:] - boxes[:, :2]) / self._layout.stride
         self.typical_size = float(np.median(np.sqrt(extents.prod(1))))
         # AP weighs classes equally; halfway there serves rare classes without overfitting them.
@@ -87,11 +87,9 @@ class Batches:
             visible = ((boxes[:, 2:] - boxes[:, :2]) / (whole[:, 2:] - whole[:, :2])).prod(1)
             # An object too large for any patch is learnt from the part that shows.
             fills = (boxes[:, 2:] - boxes[:, :2] > 0.9 * self._size).any(1)
-            ignored = example.image.ignored | ((visible < _LEAST_VISIBLE) & ~fills)
-            weights = self._class_weights[example.image.labels] * ~ignored
-            rows.append(
-                np.column_stack([boxes, example.image.labels, weights, ignored])[visible > 0]
-            )
+            ignored = example.ignored | ((visible < _LEAST_VISIBLE) & ~fills)
+            weights = self._class_weights[example.labels] * ~ignored
+            rows.append(np.column_stack([boxes, example.labels, weights, ignored])[visible > 0])
         table = np.zeros((len(rows), max(1, *map(len, rows)), 7), np.float32)
         for padded, objects in zip(table, rows, strict=True):
             padded[: len(objects)] = objects

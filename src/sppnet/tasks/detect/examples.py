@@ -13,6 +13,7 @@ from sppnet.features.extraction import Shot, extract
 from sppnet.features.store import MapStore
 from sppnet.features.views import TURNS, View
 from sppnet.tasks.detect.model import PresetDetector
+from sppnet.tasks.detect.pieces import Piece
 
 _ZOOM = 0.25  # the most that a random view is zoomed, as a logarithm
 
@@ -21,16 +22,17 @@ _ZOOM = 0.25  # the most that a random view is zoomed, as a logarithm
 class Example:
     image: LabelledImage
     shot: Shot
+    # Those of the image's objects that the shot shows. Other pieces' objects count as ignored.
     boxes: np.ndarray  # on the shot's canvas
+    labels: np.ndarray
+    ignored: np.ndarray
 
 
-def examples_of(
-    model: PresetDetector, image: LabelledImage, content: str, count: int
-) -> list[Example]:
+def examples_of(model: PresetDetector, piece: Piece, count: int) -> list[Example]:
     """The views that prediction takes, in any order, and then random ones."""
     # Drawn from the content alone, so that any later run finds their maps in the cache.
-    rng = np.random.default_rng(int(content, 16))
-    size = image.width, image.height
+    rng = np.random.default_rng(int(piece.name, 16))
+    size = piece.image.width, piece.image.height
     views = model.views(size)
     views = [views[place] for place in rng.permutation(len(views))]
     turns = rng.permutation(TURNS).tolist()
@@ -38,10 +40,19 @@ def examples_of(
         zoom = model.scale.zoom(size) * math.exp(rng.uniform(-_ZOOM, _ZOOM))
         place = rng.random(), rng.random()
         views.append(View.of(size, zoom, model.backbone.multiple, turns[len(views) % TURNS], place))
-    return [
-        Example(image, Shot(image.path, content, view), view.to_canvas(image.boxes))
-        for view in views[:count]
-    ]
+    return [_example(piece, piece.seen_in(view, model.backbone.multiple)) for view in views[:count]]
+
+
+def _example(piece: Piece, view: View) -> Example:
+    image, others = piece.image, view.to_canvas(piece.around)
+    others = others[((others[:, 2:] > 0) & (others[:, :2] < view.canvas)).all(1)]
+    return Example(
+        image,
+        Shot(image.path, piece.content, view),
+        np.vstack([view.to_canvas(image.boxes), others]),
+        np.pad(image.labels, (0, len(others))),
+        np.pad(image.ignored, (0, len(others)), constant_values=True),
+    )
 
 
 def fill(

@@ -3,18 +3,18 @@
 import math
 from contextlib import closing
 
-from sppnet.data import LabelSet
+from sppnet.data.sources import counted
 from sppnet.errors import InputError
 from sppnet.features.patches import Layout
-from sppnet.features.scale import MOST_PIXELS, Scale, choose_scale
+from sppnet.features.scale import choose_scale
 from sppnet.features.store import MapStore
-from sppnet.features.views import View
 from sppnet.learn.heads import DetectionHeads
 from sppnet.nets import Backbone, pretrained
 from sppnet.tasks.detect.examples import examples_of, fill
 from sppnet.tasks.detect.fitting import fit
 from sppnet.tasks.detect.holdout import held_back
 from sppnet.tasks.detect.model import PresetDetector
+from sppnet.tasks.detect.pieces import Piece, pieces_of
 from sppnet.tasks.detect.presets import PRESETS, Preset
 from sppnet.tasks.detect.summary import Estimate, Summary
 from sppnet.tasks.job import Job
@@ -27,19 +27,19 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
     if preset not in PRESETS:
         raise InputError(f"preset {preset!r}: choose from {', '.join(PRESETS)}")
     plan, labels, objects = PRESETS[preset], job.labels, job.labels.objects()
-    held = held_back(labels.images, job.contents, job.seed)
     model = _untrained(job, plan)
+    pieces = pieces_of(labels.images, job.contents, model.scale)
+    held = held_back([piece.image for piece in pieces], [piece.name for piece in pieces], job.seed)
     val = job.val and model.scorable(job.val)
 
     with closing(MapStore()) as store:
-        sizes = _working_sizes(labels, model.scale)
+        sizes = sorted((piece.working_size(model.scale) for piece in pieces), key=math.prod)
         megapixels = sum(map(math.prod, sizes)) / 1e6
         views = plan.views(megapixels, len(model.backbone.networks))
         steps = plan.steps(megapixels, sum(map(bool, objects.values())))
-        pairs = list(zip(labels.images, job.contents, strict=True))
-        learnt = [examples_of(model, *pair, views) for pair in pairs if pair[1] not in held]
-        judged_views = max(views, len(model.looks))
-        judged = [examples_of(model, *pair, judged_views) for pair in pairs if pair[1] in held]
+        learnt = [examples_of(model, piece, views) for piece in pieces if piece.name not in held]
+        looks = max(views, len(model.looks))
+        judged = [examples_of(model, piece, looks) for piece in pieces if piece.name in held]
         examples = [example for some in learnt + judged for example in some]
         reused = fill(store, model, examples, job.cache, job.progress)
         estimate = fit(model, labels, learnt, judged, store, steps, job.seed, job.progress)
@@ -48,7 +48,7 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
         format=labels.format,
         images=len(labels.images),
         objects=objects,
-        notes=labels.notes + (val.notes if val else ()) + _scale_notes(model.scale),
+        notes=labels.notes + (val.notes if val else ()) + _piece_notes(pieces),
         preset=preset,
         backbone=model.backbone.name,
         working_size=sizes[len(sizes) // 2],
@@ -63,16 +63,14 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
     return model
 
 
-def _working_sizes(labels: LabelSet, scale: Scale) -> list[tuple[int, int]]:
-    """Smallest first."""
-    sizes = [(image.width, image.height) for image in labels.images]
-    return sorted((View.of(size, scale.zoom(size), 1).resized for size in sizes), key=math.prod)
-
-
-def _scale_notes(scale: Scale) -> tuple[str, ...]:
-    if scale.side**2 <= MOST_PIXELS:
+def _piece_notes(pieces: list[Piece]) -> tuple[str, ...]:
+    parts = [piece for piece in pieces if piece.region is not None]
+    if not parts:
         return ()
-    return ("The objects are very small for such large images; cut the images into tiles.",)
+    images = counted(len({piece.content for piece in parts}), "large image")
+    empty = sum(piece.image.ignored.all() for piece in parts)
+    taken = f"Took {len(parts):,} pieces of {images}, {empty:,} of them background"
+    return (f"{taken}; below, each counts as an image.",)
 
 
 def _untrained(job: Job, plan: Preset) -> PresetDetector:
