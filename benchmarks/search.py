@@ -3,15 +3,18 @@
 python benchmarks/search.py ukbench FOLDER
 python benchmarks/search.py crops VOC_FOLDER [--split val]
 python benchmarks/search.py speed IMAGE [--vectors 1000000]
+python benchmarks/search.py commands FOLDER
 """
 
 import argparse
 import math
 import statistics
+import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
+import running
 import torch
 from PIL import Image
 from timing import milliseconds
@@ -114,8 +117,21 @@ def speed(args: argparse.Namespace, scratch: Path) -> None:
         print(f"{name}: {taken:.0f} ms; a search takes {times[0] / taken:.2f} times as long")
 
 
+def commands(args: argparse.Namespace, scratch: Path) -> None:
+    """Whole processes, start-up included."""
+    images, index = find_images(args.data), scratch / "index"
+    for name, words in (
+        (f"index {len(images):,} images", ["index", args.data, "-o", index]),
+        ("index again", ["index", args.data, "-o", index]),
+        ("search", ["search", index, images[0]]),
+    ):
+        done = running.run([sys.executable, "-m", "sppnet", *words])
+        print(f"{name}: {done.seconds:.1f} s, {done.gigabytes:.2f} GB of memory")
+    print(f"the index takes {index.stat().st_size / 1e6:.0f} MB")
+
+
 def main() -> None:
-    parts = {part.__name__: part for part in (ukbench, crops, speed)}
+    parts = {part.__name__: part for part in (ukbench, crops, speed, commands)}
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("part", choices=parts)
     parser.add_argument("data", type=Path)

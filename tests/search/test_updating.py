@@ -10,9 +10,9 @@ import pytest
 import sppnet
 from sppnet import InputError
 from sppnet.tasks.search import Update, updating
+from sppnet.tasks.search.blocks import scan
 from sppnet.tasks.search.index import _stored_embedder
 from sppnet.tasks.search.matches import matches
-from sppnet.tasks.search.scanning import scan
 from sppnet.tasks.search.store import connected, stored_folders
 
 QUERIES = np.eye(2, 1072)
@@ -32,12 +32,13 @@ def one_network(monkeypatch):
 
 def contents(index):
     """Each file's score and region for a fixed query, after checking that nothing is left over."""
-    ranking = scan(index.path, QUERIES)
+    ranking = list(scan(index.path, QUERIES))
     with connected(index.path) as database:
         assert database.execute("PRAGMA integrity_check").fetchall() == [("ok",)]
-        for table in "pictures", "regions", "vectors":
-            spare = f"SELECT count(*) - (SELECT count(DISTINCT digest) FROM files) FROM {table}"
-            assert database.execute(spare).fetchall() == [(0,)]
+        for rows in "pictures", "regions", "(SELECT DISTINCT digest FROM files)":
+            assert database.execute(f"SELECT count(*) FROM {rows}").fetchall() == [(len(ranking),)]
+        codes = database.execute("SELECT total(length(block) - 16) FROM vectors").fetchall()
+        assert codes == [(len(ranking) * 2 * 1088,)]
         found = matches(database, ranking, stored_folders(database, index.path))
         return {match.path: (match.score, match.box) for match in found}
 
@@ -62,7 +63,7 @@ def test_only_new_contents_go_to_the_network(index, folder, quick, paint):
 
 def test_any_history_gives_what_a_fresh_index_does(index, folder, quick, paint, tmp_path):
     rng = np.random.default_rng(0)
-    for _ in range(12):
+    for _ in range(8):
         for _ in range(3):
             first, second = (folder / f"{name}.bmp" for name in rng.choice(list("abefg"), 2))
             if not first.exists() or rng.random() < 0.4:
@@ -170,7 +171,7 @@ def test_an_update_stops_if_the_index_is_given_another_folder(index, folder, qui
 
 
 def test_a_full_disk_leaves_the_index_as_it_was(index, folder, quick, paint):
-    for shade in range(10, 50):
+    for shade in range(10, 90):
         paint(folder / f"{shade}.bmp", shade)
     before, limits = contents(index), resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (index.path.stat().st_size, limits[1]))

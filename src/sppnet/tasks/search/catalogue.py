@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from sppnet.errors import InputError
+from sppnet.tasks.search.blocks import put_codes
 from sppnet.tasks.search.codes import encoded
 from sppnet.tasks.search.embedding import Description
 from sppnet.tasks.search.store import store_folder, stored_folders, transaction
@@ -19,7 +20,6 @@ class Catalogue:
     def __init__(self, database: sqlite3.Connection, path: Path, folder: Path) -> None:
         self._database, self._path, self.folder = database, path, folder
         self._released: set[str] = set()  # the digests that have lost a file in this step
-        database.execute("PRAGMA foreign_keys = ON")
         self.former_folder = self._stored_folder()
         self.known = {
             os.fsdecode(name): Record(digest, Stamp(*stamp))
@@ -34,11 +34,8 @@ class Catalogue:
                 raise InputError(f"{self._path}: another update has given it another folder")
             store_folder(self._database, self._path, self.folder)
             yield
-            self._database.executemany(
-                "DELETE FROM pictures WHERE digest = :digest "
-                "AND NOT EXISTS (SELECT 1 FROM files WHERE digest = :digest)",
-                ({"digest": digest} for digest in self._released),
-            )
+            for digest in self._released:
+                self._drop_if_unused(digest)
         self._released.clear()
         self.former_folder = self.folder
 
@@ -51,8 +48,9 @@ class Catalogue:
             return
         (size, regions, vectors), run = description, self._database.execute
         picture = run("INSERT INTO pictures VALUES (NULL, ?, ?, ?)", (digest, *size)).lastrowid
+        assert picture is not None
         run("INSERT INTO regions VALUES (?, ?)", (picture, regions.astype("<f4").tobytes()))
-        run("INSERT INTO vectors VALUES (?, ?)", (picture, encoded(vectors)))
+        put_codes(self._database, picture, encoded(vectors))
 
     def set_file(self, name: str, record: Record) -> None:
         self.remove_file(name)
@@ -64,6 +62,16 @@ class Catalogue:
         held = self._database.execute("SELECT digest FROM files WHERE name = ?", key)
         self._released.update(digest for (digest,) in held)
         self._database.execute("DELETE FROM files WHERE name = ?", key)
+
+    def _drop_if_unused(self, digest: str) -> None:
+        for (picture,) in self._database.execute(
+            "SELECT id FROM pictures LEFT JOIN files USING (digest) "
+            "WHERE digest = ? AND name IS NULL",
+            (digest,),
+        ).fetchall():
+            for table in "pictures", "regions":
+                self._database.execute(f"DELETE FROM {table} WHERE id = ?", (picture,))
+            put_codes(self._database, picture, b"")
 
     def _stored_folder(self) -> Path | None:
         return next(iter(stored_folders(self._database, self._path)), None)

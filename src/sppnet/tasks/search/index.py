@@ -4,7 +4,7 @@ import hashlib
 import os
 from collections.abc import Callable, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import chain, islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,10 +16,10 @@ from sppnet.data import find_images
 from sppnet.errors import InputError
 from sppnet.nets import checked_device
 from sppnet.tasks.search import store
+from sppnet.tasks.search.blocks import scan
 from sppnet.tasks.search.catalogue import Catalogue
 from sppnet.tasks.search.embedding import Embedder, default_embedder, describe_each, per_image
 from sppnet.tasks.search.matches import matches
-from sppnet.tasks.search.scanning import scan
 from sppnet.tasks.search.survey import holds_most, survey
 from sppnet.tasks.search.updating import Outcomes, Update, add, rearrange
 
@@ -65,6 +65,8 @@ class Index:
         is_made = store.is_made(self.path)
         root = Path(folder).resolve()
         names = [path.relative_to(folder).as_posix() for path in find_images(folder)]
+        if not os.access(root, os.R_OK | os.X_OK):
+            raise InputError(f"{folder}: no permission to read it")
         if not names and not (force and is_made):
             kept = ", so the index stays as it is (--force empties it)" if is_made else ""
             raise InputError(f"{folder}: found no images{kept}")
@@ -77,7 +79,7 @@ class Index:
                 self._check_same_folder(catalogue, names)
             found = survey(root, names, catalogue.known, progress)
             if force:
-                hidden = (name for names in found.unreachable.values() for name in names)
+                hidden = chain.from_iterable(found.unreachable.values())
                 found.gone += catalogue.known.keys() & hidden
             if fresh := rearrange(catalogue, found, done):
                 outcomes = describe(self.embedder, [root / name for name in fresh])

@@ -15,9 +15,9 @@ from sppnet.data import ImageLike, image_size, load_image
 from sppnet.data.drawing import draw_boxes
 from sppnet.data.sheets import contact_sheet, fitted
 from sppnet.errors import InputError
+from sppnet.tasks.search.blocks import Scored
 from sppnet.tasks.search.embedding import own_range
 from sppnet.tasks.search.regions import checked_boxes
-from sppnet.tasks.search.scanning import Scored
 
 _THUMBNAIL = 256
 

@@ -33,8 +33,8 @@ CREATE TABLE pictures (
     id INTEGER PRIMARY KEY AUTOINCREMENT, digest TEXT UNIQUE NOT NULL,
     width INTEGER NOT NULL, height INTEGER NOT NULL
 );
-CREATE TABLE regions (id INTEGER PRIMARY KEY REFERENCES pictures ON DELETE CASCADE, boxes BLOB);
-CREATE TABLE vectors (id INTEGER PRIMARY KEY REFERENCES pictures ON DELETE CASCADE, codes BLOB)
+CREATE TABLE regions (id INTEGER PRIMARY KEY, boxes BLOB NOT NULL);
+CREATE TABLE vectors (id INTEGER PRIMARY KEY, block BLOB NOT NULL)
 """
 
 
@@ -67,7 +67,7 @@ def make(path: Path, packed: bytes) -> None:
     """Start an index that holds this network, unless another process has just done so."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with connected(path, "rwc") as database:
-        database.execute("PRAGMA page_size = 32768")  # few system calls, and little slack a picture
+        database.execute("PRAGMA page_size = 65536")  # vectors are read with few system calls
         database.execute("PRAGMA auto_vacuum = FULL")  # the file shrinks when images go
         with transaction(database):
             if not database.execute("SELECT count(*) FROM sqlite_master").fetchone()[0]:
