@@ -91,7 +91,7 @@ def test_coco_keeps_its_own_ids(files, contents):
     assert (labels.classes, labels.class_ids) == (("cat", "dog", "yak"), (0, 90, 7))
     assert [image.id for image in labels.images] == ["a7", 3]
     assert [(i.ignored[0], i.crowd[0]) for i in labels.images] == [(False, False), (True, True)]
-    assert labels.notes == ("Left out 1 box of images that the file doesn't list.",)
+    assert labels.notes == ("Left out 1 box of images that the file doesn't list: labels.json.",)
 
 
 def test_a_missing_image_is_not_replaced_by_its_namesake(files, contents):
@@ -114,7 +114,7 @@ def test_a_missing_image_is_not_replaced_by_its_namesake(files, contents):
         ("a.yaml", "train: .", "`names` must list"),
         ("a.yaml", "train: gone\nnames: [cat]", "gone, were not found"),
         ("a.yaml", "train: .\nnames: [cat]", "no label files"),
-        ("a.xml", "<annotation><object>", "not VOC labels"),
+        ("a.xml", "<annotation><object>", "not valid XML"),
         ("a.xml", "<annotation/>", "no labelled objects"),
         ("a.txt", "0 0.5 0.5 0.2 0.2\n0 0.5 0.5", "line 2: expected"),
         ("a.txt", "0 50 40 20 20", "line 1: 50 is not a fraction"),

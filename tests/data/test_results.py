@@ -1,14 +1,18 @@
 import io
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFont
 
-from sppnet.data import Detections
+from sppnet.data import Classification, Detections
+from sppnet.data.drawing import font_for
 from sppnet.data.labels import image_ids
+from sppnet.data.sheets import contact_sheet
 from sppnet.data.writers import holds_results, write_coco_results, write_json_lines
+from sppnet.errors import InputError
 
 
 def detections(side=100):
@@ -81,3 +85,51 @@ def test_results_are_told_from_labels(files):
 def test_made_up_image_ids_are_unique():
     paths = map(Path, ["007.jpg", "cat.jpg", "a/1.jpg", "b/01.jpg"])
     assert image_ids(list(paths)) == [7, "cat", "a/1.jpg", "b/01.jpg"]
+
+
+def test_small_objects_are_not_hidden_by_their_marks():
+    corners = np.float32([[x, y] for x in range(500, 900, 40) for y in range(500, 900, 40)])
+    boxes, labels = np.hstack([corners, corners + 20]), np.array(["=1+1"] * 100)
+    found = replace(detections(2000), boxes=boxes, scores=np.ones(100), labels=labels)
+    drawn = np.asarray(found.draw()).any(axis=2)
+    assert all(drawn[y + 15, x] and not drawn[y + 15, x + 3] for x, y in corners.astype(int))
+
+
+def test_a_font_can_be_given(tmp_path):
+    (font := tmp_path / "font.ttf").write_bytes(ImageFont.load_default(9).font_bytes)
+    assert font_for(["细胞"], 20, font).path == font
+    found = detections()
+    assert found.draw(font=font).getbbox()
+    with pytest.raises(InputError, match="not a font"):
+        found.draw(font=__file__)
+
+
+def test_a_notebook_shows_a_reduced_picture():
+    found = detections(1600)
+    classes = Classification(
+        found.scores, found.labels, found.classes, False, 1600, 1600, found.image
+    )
+    shown = [Image.open(io.BytesIO(result._repr_png_())) for result in (found, classes)]
+    assert [picture.size for picture in shown] == [(800, 800)] * 2
+    assert [picture.getbbox()[2:] for picture in shown] == [(640, 720), (800, 800)]
+
+
+def test_to_numpy():
+    expected = [[20, 30, 80, 90, 0.9, 2], [0, 0, 10.1, 10, 0.25, 0]]
+    np.testing.assert_allclose(detections().to_numpy(), expected, rtol=1e-6)
+    assert detections().above(1).to_numpy().shape == (0, 6)
+
+
+def test_to_supervision():
+    pytest.importorskip("supervision")
+    found = detections().to_supervision()
+    assert found.box_area == pytest.approx([3600, 101])
+    assert found[found.confidence > 0.5].data["class_name"].tolist() == ["细胞"]
+    assert (found.class_id.tolist(), len(detections().above(1).to_supervision())) == ([2, 0], 0)
+
+
+def test_a_contact_sheet_keeps_the_order_and_shape_of_its_pictures():
+    pictures = (Image.new("RGB", (200, 100), colour) for colour in ("red", "lime", "blue"))
+    sheet = contact_sheet(pictures, ["a", "b" * 999, "c\nd"], side=40)
+    spots = [sheet.getpixel(xy) for xy in ((28, 28), (76, 28), (28, 112), (28, 10))]
+    assert spots == [(255, 0, 0), (0, 255, 0), (0, 0, 255), (238, 238, 238)]

@@ -10,6 +10,16 @@ import numpy as np
 Id = int | str
 
 
+@dataclass(frozen=True)
+class Problem:
+    """One thing that was repaired or left out. Those of one `sentence` share a note."""
+
+    sentence: str  # with {} where their number goes, as in "Left out {} given twice"
+    noun: str  # what is counted
+    file: Path
+    detail: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class LabelledImage:
     path: Path
@@ -34,6 +44,7 @@ class LabelSet:
     # Objects per class in those images, in a set read for scoring, where they count as misses.
     lost: Mapping[str, int] = field(default_factory=dict)
     boxed: bool = True  # if not, the labels are classes of whole images, as boxes that fill them
+    problems: tuple[Problem, ...] = ()  # one by one, what the notes abridge, but for `damaged`
 
     def objects(self) -> dict[str, int]:
         """How many objects each class has, lost ones included and ignored ones not."""

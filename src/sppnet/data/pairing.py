@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sppnet.data.folders import above, by_stem, files_in, folders_in, in_full, stem_key, walk
+from sppnet.data.labels import Problem
 from sppnet.data.locating import IMAGE_FOLDERS
-from sppnet.data.sources import RawImage, counted, some
+from sppnet.data.sources import RawImage, some
 from sppnet.data.splits import role, split_of
 from sppnet.errors import InputError
 
@@ -26,17 +27,17 @@ class Pair:
         cause = f"could belong to any of {some(images)}" if images else "its image was not found"
         return RawImage(self.label, problem=f"{self.label}: {cause}")
 
+    def unusable(self, problem: str) -> RawImage:
+        return RawImage(self.image().path, problem=problem)
+
 
 @dataclass
 class Pairs:
     pairs: list[Pair] = field(default_factory=list)
     unlabelled: list[Path] = field(default_factory=list)
 
-    def notes(self) -> list[str]:
-        names = [path.name for path in self.unlabelled]
-        if not names:
-            return []
-        return [f"Left out {counted(len(names), 'image')} with no label file: {some(names)}."]
+    def problems(self) -> list[Problem]:
+        return [Problem("Left out {} with no label file", "image", p) for p in self.unlabelled]
 
 
 def pair_by_split(

@@ -1,21 +1,22 @@
 """Checking labels against their images, and mending them, in the same way for every format."""
 
+import re
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 import numpy as np
 
 from sppnet.data.images import inspect_image
-from sppnet.data.labels import Id, LabelledImage, LabelSet, image_ids
-from sppnet.data.sources import RawImage, RawLabels, Source, counted, some
+from sppnet.data.labels import Id, LabelledImage, LabelSet, Problem, image_ids
+from sppnet.data.limits import IMAGE_BOXES, SET_BOXES, check_boxes
+from sppnet.data.sources import RawImage, RawLabels, Source, counted, problem_notes
 from sppnet.errors import InputError
 
 _SLACK = 1.0  # pixels of overhang that come from rounding, or from counting from 0 in VOC
 _DAMAGED_NAMED = 20
-
-# For each kind of repair, its sentence and what it counts, as the names of the files.
-Repairs = dict[tuple[str, str], list[str]]
 
 
 @dataclass(frozen=True)
@@ -46,6 +47,9 @@ class _Inspected:
 
 
 def repair(raw: RawLabels, source: Source, *, scoring: bool) -> LabelSet:
+    for entry in raw.images:
+        check_boxes(len(entry.objects), IMAGE_BOXES, entry.path)
+    check_boxes(sum(len(entry.objects) for entry in raw.images), SET_BOXES, source.path)
     with ThreadPoolExecutor() as pool:
         usable = [image for image in pool.map(_inspect, raw.images) if image]
     # A stated size may just be wrong. Boxes far outside show that the images were shrunk.
@@ -54,18 +58,18 @@ def repair(raw: RawLabels, source: Source, *, scoring: bool) -> LabelSet:
         for image in usable
     )
     places = {name: place for place, name in enumerate(raw.class_ids)}
-    repairs: Repairs = {}
+    repairs = list(_spelt_alike(raw.class_ids, source.path))
     images = tuple(
         _mend(image, _in_pixels(image, shrunk, repairs), places, fallback_id, repairs)
         for image, fallback_id in zip(usable, image_ids([i.raw.path for i in usable]), strict=True)
     )
 
     damaged = [image.problem for image in raw.images if image.problem]
-    notes = [*raw.notes, *(f"Left out {problem}." for problem in damaged[:_DAMAGED_NAMED])]
+    notes = [*raw.notes, *problem_notes(raw.problems)]
+    notes += [f"Left out {problem}." for problem in damaged[:_DAMAGED_NAMED]]
     if len(damaged) > _DAMAGED_NAMED:
         notes.append(f"Left out {counted(len(damaged), 'image')} in all that could not be used.")
-    for (sentence, noun), names in repairs.items():
-        notes.append(f"{sentence.format(counted(len(names), noun))}: {some(names)}.")
+    notes += problem_notes(repairs)
     lost = Counter(
         found.name
         for image in raw.images
@@ -76,7 +80,17 @@ def repair(raw: RawLabels, source: Source, *, scoring: bool) -> LabelSet:
         notes.append(f"Counted {counted(lost.total(), 'object')} in those images as missed.")
     classes, ids = tuple(raw.class_ids), tuple(raw.class_ids.values())
     found = LabelSet(images, classes, ids, source.format, source.path, boxed=raw.boxed)
+    found = replace(found, problems=(*raw.problems, *repairs))
     return replace(found, notes=tuple(notes), damaged=tuple(damaged), lost=dict(lost))
+
+
+def _spelt_alike(classes: Iterable[str], file: Path) -> Iterator[Problem]:
+    """`Cat` beside `cat` may be a slip, but `A` beside `a` is not, so they stay apart."""
+    spellings: dict[str, str] = {}
+    for name in classes:
+        first = spellings.setdefault(re.sub(r"[ _-]", "", name.casefold()), name)
+        if first != name and len(name) > 2:
+            yield Problem(f"Kept {{}} spelt like {first} apart from it", "class", file, name)
 
 
 def _inspect(raw: RawImage) -> _Inspected | None:
@@ -96,7 +110,7 @@ def _inspect(raw: RawImage) -> _Inspected | None:
     return image
 
 
-def _in_pixels(image: _Inspected, shrunk: bool, repairs: Repairs) -> np.ndarray:
+def _in_pixels(image: _Inspected, shrunk: bool, repairs: list[Problem]) -> np.ndarray:
     """The boxes, in the upright image's pixels."""
     boxes, sentence = image.boxes, "Trusted {} over the size stated in the labels"
     if image.raw.relative:
@@ -107,7 +121,8 @@ def _in_pixels(image: _Inspected, shrunk: bool, repairs: Repairs) -> np.ndarray:
         boxes, sentence = _turn(boxes, image), "Turned the boxes of {} labelled sideways"
     elif shrunk and image.scale is not None:
         boxes, sentence = boxes * image.scale, "Scaled the boxes of {} resized after labelling"
-    repairs.setdefault((sentence, "image"), []).append(image.raw.path.name)
+    sizes = "stated {:g}x{:g}, is {}x{}".format(*image.other_size, *image.size)
+    repairs.append(Problem(sentence, "image", image.raw.path, sizes))
     return boxes
 
 
@@ -122,14 +137,20 @@ def _turn(boxes: np.ndarray, image: _Inspected) -> np.ndarray:
 
 
 def _mend(
-    image: _Inspected, boxes: np.ndarray, places: dict[str, int], fallback_id: Id, repairs: Repairs
+    image: _Inspected,
+    boxes: np.ndarray,
+    places: dict[str, int],
+    fallback_id: Id,
+    repairs: list[Problem],
 ) -> LabelledImage:
     raw = image.raw
     keep = np.ones(len(boxes), bool)
 
     def note(sentence: str, which: np.ndarray, *, drop: bool = False) -> None:
-        if count := int((which & keep).sum()):
-            repairs.setdefault((sentence, "box"), []).extend([raw.path.name] * count)
+        for place in np.flatnonzero(which & keep):
+            found = raw.objects[place]
+            detail = "{} at {:g}, {:g}, {:g}, {:g}".format(found.name, *found.box)
+            repairs.append(Problem(sentence, "box", raw.path, detail))
         if drop:
             keep[which] = False
 

@@ -1,15 +1,22 @@
 """Many pictures on one page."""
 
 import math
-import os
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
 from PIL import Image, ImageDraw
+from PIL.PngImagePlugin import PngInfo
 
-from sppnet.data.drawing import font_for
+from sppnet.data.destinations import check_output, writing
+from sppnet.data.drawing import FontFile, fitted, font_for, shortened
+from sppnet.data.sources import head
+from sppnet.errors import InputError
+from sppnet.files import replacing
 
 _GAP = 8
 _TEXT = 14
+_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
+_MARK = "A contact sheet by sppnet"
 
 
 def contact_sheet(
@@ -18,7 +25,7 @@ def contact_sheet(
     *,
     columns: int | None = None,
     side: int = 256,
-    font: str | os.PathLike[str] | None = None,
+    font: FontFile = None,
 ) -> Image.Image:
     """A grid of the pictures, each fitted to a square of `side` pixels with its caption below.
 
@@ -38,14 +45,24 @@ def contact_sheet(
         pen.rectangle((x, y, x + side - 1, y + side - 1), "#eee")
         sheet.paste(picture, (x + (side - picture.width) // 2, y + (side - picture.height) // 2))
         for row, line in enumerate(caption.splitlines()):
-            text, kept = line, min(len(line), side) // 2
-            while kept and pen.textlength(text, face) > side:
-                text, kept = f"{line[:kept]}...{line[-kept:]}", kept - 1
-            pen.text((x, y + side + 2 + row * leading), text, "black", face)
+            pen.text((x, y + side + 2 + row * leading), shortened(line, face, side), "black", face)
     return sheet
 
 
-def fitted(size: tuple[int, int], side: int) -> tuple[int, int]:
-    """The size of the same shape whose longer side is `side`."""
-    width, height = (max(1, round(length * side / max(size))) for length in size)
-    return width, height
+def check_sheet_file(path: Path) -> None:
+    """Refuse a file that a sheet cannot be saved to. An earlier sheet may be replaced."""
+    if path.suffix.lower() not in _KINDS:
+        raise InputError(f"{path}: a sheet is a picture; end its name with .png or .jpg")
+    if _MARK.encode() not in head(path):
+        check_output(path)
+
+
+def save_sheet(sheet: Image.Image, path: Path) -> None:
+    check_sheet_file(path)
+    text = PngInfo()
+    text.add_text("Comment", _MARK)
+    with writing(path), replacing(path) as scratch:
+        kind = _KINDS[path.suffix.lower()]
+        sheet.save(
+            scratch, kind, comment=_MARK, quality=92, subsampling=0, pnginfo=text, compress_level=3
+        )

@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from sppnet.data.folders import files_in, find_images, folders_in, is_image
+from sppnet.data.labels import Problem
 from sppnet.data.locating import IMAGE_FOLDERS
 from sppnet.data.sources import (
     WHOLE_IMAGE,
@@ -12,8 +13,6 @@ from sppnet.data.sources import (
     RawObject,
     Source,
     class_name,
-    counted,
-    some,
 )
 from sppnet.data.splits import is_plain, split_of
 
@@ -52,6 +51,6 @@ def _read(folder: Path, classes: dict[str, list[Path]]) -> RawLabels:
         for name, paths in classes.items()
         for path in paths
     ]
-    loose = [path.name for path in files_in(folder) if is_image(path)]
-    note = f"Left out {counted(len(loose), 'image')} in no class folder: {some(loose)}."
-    return RawLabels(images, {name: name for name in classes}, [note] if loose else [], boxed=False)
+    loose = filter(is_image, files_in(folder))
+    problems = [Problem("Left out {} in no class folder", "image", path) for path in loose]
+    return RawLabels(images, {name: name for name in classes}, boxed=False, problems=problems)

@@ -1,7 +1,6 @@
 """COCO: one JSON file for a whole split."""
 
 import codecs
-import json
 import math
 import re
 from collections.abc import Sequence
@@ -9,29 +8,34 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sppnet.data.labels import Id
+from sppnet.data.formats.documents import read_json
+from sppnet.data.formats.labelme import is_labelme
+from sppnet.data.labels import Id, Problem
+from sppnet.data.limits import SET_BOXES, SET_FILE_BYTES
 from sppnet.data.locating import locate_images
 from sppnet.data.sources import (
     RawLabels,
     RawObject,
     Source,
     class_name,
-    counted,
     head,
     is_set,
     number,
-    read_text,
 )
 from sppnet.data.splits import split_of_file
 from sppnet.errors import InputError
 
 _COCO_LIST = re.compile(rb'"(images|annotations)"\s*:\s*\[\s*\{')
+_STRAY = "Left out {} of images that the file doesn't list"
+_BYTES_SEARCHED = 64 * 10**6
 
 
 def find(path: Path, files: Sequence[Path]) -> list[Source]:
     sources = []
     for file in files:
-        if file.suffix.lower() == ".json" and (file == path or _is_coco(file)):
+        if file.suffix.lower() == ".json" and (
+            (file == path and not is_labelme(file)) or _is_coco(file)
+        ):
             split = split_of_file(file, path)
             sources.append(Source("COCO", split, file, partial(_read, file, split)))
     return sources
@@ -42,14 +46,11 @@ def _is_coco(file: Path) -> bool:
     opening = head(file).removeprefix(codecs.BOM_UTF8).lstrip()
     if opening.startswith(b"[") or file.name.startswith("captions_"):
         return False
-    return bool(_COCO_LIST.search(opening) or _COCO_LIST.search(file.read_bytes()))
+    return bool(_COCO_LIST.search(opening) or _COCO_LIST.search(head(file, _BYTES_SEARCHED)))
 
 
 def _read(file: Path, split: str | None) -> RawLabels:
-    try:
-        document = json.loads(read_text(file))
-    except (json.JSONDecodeError, RecursionError) as error:
-        raise InputError(f"{file}: not valid JSON: {error}") from error
+    document = read_json(file, most_bytes=SET_FILE_BYTES, box_key="bbox", most_boxes=SET_BOXES)
     for key in ("images", "categories"):
         if not isinstance(document, dict) or not isinstance(document.get(key), list):
             raise InputError(f"{file}: not COCO labels: it has no {key!r} list")
@@ -59,7 +60,7 @@ def _read(file: Path, split: str | None) -> RawLabels:
         raise InputError(f"{file}: not COCO labels: an entry has no {error}") from error
     except InputError:
         raise
-    except (TypeError, ValueError, AttributeError) as error:
+    except (TypeError, ValueError, AttributeError, OverflowError) as error:
         raise InputError(f"{file}: not COCO labels: {error}") from error
 
 
@@ -73,12 +74,12 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
         images[key].id = entry["id"]
         images[key].size = number(entry.get("width")), number(entry.get("height"))
 
-    used, strays = set(), 0
+    used, strays = set(), []
     for annotation in document.get("annotations", []):
         image = images.get(_key(annotation["image_id"]))
         category = _key(annotation["category_id"])
         if image is None:
-            strays += 1
+            strays.append(Problem(_STRAY, "box", file, f"image id {annotation['image_id']}"))
         elif category not in categories:
             image.problem = f"{image.path}: {file.name} has no category with the id {category}"
         else:
@@ -90,8 +91,7 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
         # Roboflow lists an unused parent category, at times under the name of a real one.
         if names[key] not in class_ids or key in used:
             class_ids[names[key]] = entry["id"]
-    notes = [f"Left out {counted(strays, 'box')} of images that the file doesn't list."]
-    return RawLabels(list(images.values()), class_ids, notes if strays else [])
+    return RawLabels(list(images.values()), class_ids, problems=strays)
 
 
 def _by_id(entries: list[dict[str, Any]], kind: str, file: Path) -> dict[str, dict[str, Any]]:

@@ -10,7 +10,7 @@ _NAMES = {
     "image": "filename imagepath imagefile imagefilename filepath imagename imgpath imgname fname "
     "image path file img picture photo imageid imgid id name",
     "class": "classname labelname categoryname class label category classes labels categories tags "
-    "tag species breed classindex classid labelid categoryid target",
+    "tag cls objectname object species breed classindex classid labelid categoryid target type",
     "x0": "xmin x0 x1 minx left bboxx1",
     "y0": "ymin y0 y1 miny top bboxy1",
     "x1": "xmax x2 x1 maxx right bboxx2",
@@ -29,7 +29,7 @@ _NAMES = {
     "score": "score confidence conf probability",
     "split": "split set subset partition isvalid",
 }
-COORDINATES = frozenset({"x0", "y0", "x1", "y1", "x", "y", "cx", "cy", "w", "h", "box"})
+COORDINATES = frozenset({"x0", "y0", "x1", "y1", "x", "y", "cx", "cy", "box"})
 _HEADERLESS = {2: ("image", "class"), 6: ("image", "x0", "y0", "x1", "y1", "class")}
 
 
@@ -41,7 +41,9 @@ def recognise(cells: list[str]) -> tuple[dict[str, int], bool] | None:
     """The place of each known column, if a table starts at this row, and whether it is a header."""
     if PurePath(cells[0]).suffix.lower() in IMAGE_SUFFIXES:
         order = _HEADERLESS.get(len(cells), ())
-        if len(order) == 2 or (order and re.fullmatch(r"[-\d.,]*", "".join(cells[1:5]))):
+        # Where the class is a number too, nothing shows which column it is.
+        boxed = re.fullmatch(r"[-\d.,]*", "".join(cells[1:5])) and not cells[-1][:1].isdecimal()
+        if len(order) == 2 or (order and boxed):
             return {column: place for place, column in enumerate(order)}, False
         return None
     titles = [plain(cell) for cell in cells]

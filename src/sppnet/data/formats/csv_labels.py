@@ -11,6 +11,7 @@ import numpy as np
 from sppnet.data.formats.csv_columns import COORDINATES, plain, recognise
 from sppnet.data.formats.tables import Table, find_start, read_table
 from sppnet.data.formats.voc import half_open
+from sppnet.data.limits import SET_BOXES, check_boxes
 from sppnet.data.locating import locate_images
 from sppnet.data.sources import (
     WHOLE_IMAGE,
@@ -28,7 +29,9 @@ from sppnet.data.sources import (
 from sppnet.data.splits import role, split_of_file
 from sppnet.errors import InputError
 
+FORMAT = "CSV"
 _UNNAMED_CLASS = "object"
+_LISTS = ("labels", "classes", "categories")
 _FLAGS = {"", "0", "1", "0.0", "1.0", "true", "false", "yes", "no"}
 
 
@@ -41,17 +44,19 @@ def find(path: Path, files: Sequence[Path]) -> list[Source]:
         start = find_start(head(file).decode(errors="ignore").replace("\0", ""), recognise)
         if start and "split" in start[2] and any(map(role, splits := _splits(_table(file)))):
             sources += [
-                Source("CSV", name or None, file, partial(_read, file, name, only=name))
+                Source(FORMAT, name or None, file, partial(_read, file, name, only=name))
                 for name in dict.fromkeys(splits)
             ]
         elif start or file == path:
             split = split_of_file(file, path)
-            sources.append(Source("CSV", split, file, partial(_read, file, split)))
+            sources.append(Source(FORMAT, split, file, partial(_read, file, split)))
     return sources
 
 
 def _table(file: Path) -> Table:
-    if table := read_table(file, read_text(file), recognise):
+    text = read_text(file)
+    check_boxes(text.count("\n") - 1, SET_BOXES, file)
+    if table := read_table(file, text, recognise):
         return table
     raise InputError(f"{file}: found no header such as filename,class,xmin,ymin,xmax,ymax")
 
@@ -74,7 +79,18 @@ def _read(file: Path, split: str | None, only: str | None = None) -> RawLabels:
     images = dict(zip(unique, locate_images(unique, file, split, loosely=True), strict=True))
     boxed = bool(COORDINATES & table.columns.keys())
     (_add_boxes if boxed else _add_classes)(table, [images[name] for name in names])
-    return RawLabels(list(images.values()), numbered_classes(images.values()), boxed=boxed)
+    classes = numbered_classes(images.values())
+    return RawLabels(list(images.values()), classes, _notes(table, boxed), boxed)
+
+
+def _notes(table: Table, boxed: bool) -> list[str]:
+    """What a column may have been meant as, if its name is not one that is known."""
+    others = [table.header[place] for place in table.unknown()]
+    if boxed and others and "class" not in table.columns:
+        return [f"Called every box `{_UNNAMED_CLASS}`: none of {some(others, 8)} is `class`."]
+    if not boxed and len(others) >= 4 and "class" in table.columns:
+        return [f"Took classes of whole images: none of {some(others, 8)} is `xmin` or the like."]
+    return []
 
 
 def _add_boxes(table: Table, images: list[RawImage]) -> None:
@@ -108,6 +124,7 @@ def _geometry(table: Table) -> tuple[np.ndarray, list[tuple[float, float] | None
         if has >= {*start, *end}:
             values = np.array(table.numbers(*start, *end, "width", "height")).T
             boxes = values[:, :4]
+            boxes[np.isinf(boxes)] = np.nan
             if end == extent:
                 boxes[:, :2] -= centred * boxes[:, 2:] / 2
                 boxes[:, 2:] += boxes[:, :2]
@@ -131,11 +148,9 @@ def _classes(table: Table) -> list[list[str]]:
         if "score" in table.columns:  # which belongs to one class
             return [[cell] for cell in table.texts("class")]
         title = plain(table.header[table.columns["class"]]) if table.header else ""
-        between = r"[;|,\s]" if title == "tags" else "[;|,]" if title.endswith("ls") else "[;|]"
+        between = r"[;|,\s]" if title == "tags" else "[;|,]" if title in _LISTS else "[;|]"
         return [re.split(between, cell) for cell in table.texts("class")]
-    others = [
-        p for p, title in enumerate(table.header) if title and p not in table.columns.values()
-    ]
+    others = table.unknown()
     if len(others) > 1 and all(row[p].lower() in _FLAGS for _, row in table.rows for p in others):
         return [[table.header[p] for p in others if is_set(row[p])] for _, row in table.rows]
     raise InputError(f"{table.file}: none of its columns {some(table.header, 12)} is `class`")

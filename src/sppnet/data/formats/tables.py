@@ -3,10 +3,11 @@
 import csv
 import io
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from sppnet.data.sources import number
 from sppnet.errors import InputError
@@ -17,6 +18,7 @@ Recogniser = Callable[[list[str]], tuple[dict[str, int], bool] | None]
 
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 20
+_START = 10**6  # the characters in which a header is sought
 _FORMULA = re.compile(r"'*[=+\-@\t\r]")
 _GROUPED = {mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(\{mark}\d{{3}})+") for mark in ",."}
 
@@ -40,16 +42,24 @@ class Table:
         cells = (row[self.columns[column]] for _, row in self.rows)
         return [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
 
+    def unknown(self) -> list[int]:
+        """The places of the other columns that have titles."""
+        return [
+            p for p, title in enumerate(self.header) if title and p not in self.columns.values()
+        ]
+
     def numbers(self, *columns: str) -> list[list[float]]:
         """The columns as numbers. All of them together show what a comma means."""
-        texts = [[re.sub(r"[\s'\u2019]|px$", "", cell) for cell in self.texts(c)] for c in columns]
+        texts = [list(map(_bare, self.texts(column))) for column in columns]
         marks = {_decimal_mark(cell) for cells in texts for cell in cells if not cell.isdecimal()}
         return [
-            [self._number(cell, line, marks) for cell, (line, _) in zip(cells, self.rows)]  # noqa: B905
+            [self._number(cell, row[0], marks) for cell, row in zip(cells, self.rows, strict=True)]
             for cells in texts
         ]
 
     def _number(self, cell: str, line: int, marks: set[str]) -> float:
+        if cell.isdecimal() or not cell:
+            return number(cell)
         mark = _decimal_mark(cell) or ("," if "," in marks and "." not in marks else ".")
         if "," in cell and not _decimal_mark(cell) and len(marks - {""}) != 1:
             raise InputError(
@@ -67,18 +77,21 @@ def find_start(text: str, recognise: Recogniser) -> tuple[str, int, dict[str, in
             for skipped, (_, cells) in enumerate(islice(_rows(text, separator), _TITLE_ROWS)):
                 if found := recognise(cells):
                     starts.append((separator, skipped, *found))
-                    break
         except csv.Error:
             continue
-    return min(starts, key=lambda start: (start[1], -len(start[2])), default=None)
+    headers = [start for start in starts if start[3] and len(start[2]) > 1]  # unlike most titles
+    return min(headers or starts, key=lambda start: (start[1], -len(start[2])), default=None)
 
 
 def read_table(file: Path, text: str, recognise: Recogniser) -> Table | None:
-    if not (start := find_start(text, recognise)):
+    if not (start := find_start(text[:_START], recognise)):
         return None
     separator, skipped, columns, has_header = start
     try:
-        rows = list(islice(_rows(text, separator), skipped, None))
+        # A quote that is never closed would quietly take in the rest of the file, and this end.
+        *rows, (_, end) = islice(_rows(f"{text}\nend", separator), skipped, None)
+        if end != ["end"]:
+            raise csv.Error(f"after line {rows[-1][0] if rows else 0}, a cell never ends")
     except csv.Error as error:
         raise InputError(f"{file}: not valid CSV: {error}; is a quote left open?") from error
     first = rows[0][1]
@@ -91,7 +104,7 @@ def read_table(file: Path, text: str, recognise: Recogniser) -> Table | None:
                 f"put quotes around those that hold a {separator!r}"
             )
         cells += [""] * (len(first) - len(cells))
-    return Table(file, columns, first if has_header else [], rows)
+    return Table(file, columns, [" ".join(cell.split()) for cell in first] * has_header, rows)
 
 
 def _rows(text: str, separator: str) -> Iterator[Row]:
@@ -102,7 +115,14 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
             yield reader.line_num, cells
 
 
+def _bare(cell: str) -> str:
+    """A number without its unit, the spaces between its digits, or full-width forms."""
+    if cell.isdecimal():
+        return cell
+    return re.sub(r"[\s'\u2019]|px$", "", normalize("NFKC", cell)).replace("\u2212", "-")
+
+
 def _decimal_mark(cell: str) -> str:
     """The decimal mark that a number shows, if any: `1,234` and `1.234` show none."""
-    marks: Sequence[str] = re.findall(r"[,.]", cell)
+    marks = re.findall(r"[,.]", cell)
     return marks[-1] if marks and not _GROUPED[marks[-1]].fullmatch(cell) else ""

@@ -8,6 +8,8 @@ from typing import Any
 from xml.etree import ElementTree
 
 from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, stem_key, walk
+from sppnet.data.formats.documents import read_xml
+from sppnet.data.limits import IMAGE_BOXES, IMAGE_FILE_BYTES
 from sppnet.data.pairing import Pair, Pairs, pair_by_split
 from sppnet.data.sources import (
     RawImage,
@@ -20,6 +22,7 @@ from sppnet.data.sources import (
     number,
     read_lines,
 )
+from sppnet.errors import InputError
 
 
 def find(path: Path, files: Sequence[Path]) -> list[Source]:
@@ -75,20 +78,25 @@ def _read_list(file: Path) -> RawLabels:
 def _read(group: Pairs) -> RawLabels:
     images = [_read_file(pair) for pair in group.pairs]
     names = sorted({found.name for image in images for found in image.objects})
-    return RawLabels(images, {name: i for i, name in enumerate(names, 1)}, group.notes())
+    return RawLabels(
+        images, {name: i for i, name in enumerate(names, 1)}, problems=group.problems()
+    )
 
 
 def _read_file(pair: Pair) -> RawImage:
     try:
-        root = ElementTree.parse(pair.label).getroot()
+        root = read_xml(
+            pair.label, most_bytes=IMAGE_FILE_BYTES, box_tag="object", most_boxes=IMAGE_BOXES
+        )
         if root.tag != "annotation":
             raise ValueError(f"it holds <{root.tag}>, not <annotation>")
         image = pair.image(PureWindowsPath(root.findtext("filename", "").strip()).name)
         image.size = number(root.findtext("size/width")), number(root.findtext("size/height"))
         image.objects = [_object(element) for element in root.findall("object")]
-    except (ElementTree.ParseError, ValueError, LookupError, OSError) as error:
-        image = pair.image()
-        image.problem = f"{pair.label}: not VOC labels: {error}"
+    except InputError as error:
+        return pair.unusable(str(error))
+    except ValueError as error:
+        return pair.unusable(f"{pair.label}: not VOC labels: {error}")
     return image
 
 

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from sppnet.data.folders import IMAGE_SUFFIXES, files_in, find_images, stem_key, walk
 from sppnet.data.formats.yolo_config import Config, find_config, is_config, read_config
+from sppnet.data.labels import Id, Problem
+from sppnet.data.limits import IMAGE_BOXES, IMAGE_FILE_BYTES, check_boxes
 from sppnet.data.locating import locate_images
 from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split
 from sppnet.data.sources import (
@@ -15,7 +17,6 @@ from sppnet.data.sources import (
     RawLabels,
     RawObject,
     Source,
-    counted,
     head,
     read_lines,
     read_text,
@@ -26,6 +27,10 @@ from sppnet.errors import InputError
 Labelled = tuple[RawImage, Path | None]  # an image and its label file
 
 _ROW = re.compile(rb"^\W*\d+(\.0*)?([ \t,;]+[-+.\deE]+){4}")
+
+
+class _ScoreFirst(ValueError):
+    """A row of detections, in an order that only some tools write."""
 
 
 def find(path: Path, files: Sequence[Path]) -> list[Source]:
@@ -61,7 +66,7 @@ def _looks_like_labels(file: Path) -> bool:
 
 def _read_pairs(group: Pairs) -> RawLabels:
     config = find_config(group.pairs[0].label.parent)
-    return _read([(pair.image(), pair.label) for pair in group.pairs], config, group.notes())
+    return _read([(pair.image(), pair.label) for pair in group.pairs], config, [], group.problems())
 
 
 def _read_list(file: Path) -> RawLabels:
@@ -112,27 +117,39 @@ def _checked(labelled: list[Labelled], listing: Path) -> list[Labelled]:
     return list({image.path: (image, label) for image, label in labelled}.values())
 
 
-def _read(labelled: list[Labelled], config: Config | None, notes: list[str]) -> RawLabels:
+def _read(
+    labelled: list[Labelled],
+    config: Config | None,
+    notes: list[str],
+    problems: Sequence[Problem] = (),
+) -> RawLabels:
     for image, label in labelled:
         image.relative = True
         try:
             image.objects = _read_file(label, config) if label else []
         except InputError as error:
+            if isinstance(error.__cause__, _ScoreFirst):
+                raise  # other rows would fit by chance
             image.problem = str(error)
     images = [image for image, _ in labelled]
-    if bare := sum(label is None and not image.problem for image, label in labelled):
-        notes.append(f"Took {counted(bare, 'listed image')} with no label file as background.")
+    bare = [
+        Problem("Took {} with no label file as background", "listed image", image.path)
+        for image, label in labelled
+        if label is None and not image.problem
+    ]
     if config:
         names = config.names
     else:
         names = {int(found.name): found.name for image in images for found in image.objects}
         notes.append("Found no class names (data.yaml or classes.txt), so classes are numbers.")
-    return RawLabels(images, {name: index for index, name in sorted(names.items())}, notes)
+    class_ids: dict[str, Id] = {name: index for index, name in sorted(names.items())}
+    return RawLabels(images, class_ids, notes, problems=[*problems, *bare])
 
 
 def _read_file(file: Path, config: Config | None) -> list[RawObject]:
-    objects = []
-    for number, line in enumerate(read_text(file).splitlines(), 1):
+    text, objects = read_text(file, IMAGE_FILE_BYTES), []
+    check_boxes(text.count("\n"), IMAGE_BOXES, file)
+    for number, line in enumerate(text.splitlines(), 1):
         if fields := line.split():
             try:
                 objects.append(_object(fields, config))
@@ -146,6 +163,8 @@ def _object(fields: list[str], config: Config | None) -> RawObject:
         index, *values = map(float, fields)
     except ValueError:
         index, values = 0, []
+    if len(values) == 5 and _overhang(values[:4]) > 0.2 and _overhang(values[1:]) < 0.001:
+        raise _ScoreFirst("looks like `class score x y width height`; move the score to the end")
     if len(values) == 5 or (config and config.has_keypoints):  # a score, track id or pose follows
         values = values[:4]
     if len(values) < 4 or len(values) % 2 or not index.is_integer() or index < 0:
@@ -160,3 +179,8 @@ def _object(fields: list[str], config: Config | None) -> RawObject:
         return RawObject(name, (min(xs), min(ys), max(xs), max(ys)))
     x, y, width, height = values
     return RawObject(name, (x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+
+
+def _overhang(box: Sequence[float]) -> float:
+    """How far a box of x, y, width and height reaches out of the image, as a fraction of it."""
+    return max(abs(box[axis] - 0.5) + box[axis + 2] / 2 - 0.5 for axis in (0, 1))

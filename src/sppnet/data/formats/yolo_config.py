@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path, PureWindowsPath
 from typing import Any
 
-import yaml
-
 from sppnet.data.folders import above, files_in
+from sppnet.data.formats.documents import read_yaml
+from sppnet.data.limits import YAML_BYTES
 from sppnet.data.locating import find_tail
-from sppnet.data.sources import class_name, read_lines, read_text
+from sppnet.data.sources import class_name, head, read_lines
 from sppnet.data.splits import role
 from sppnet.errors import InputError
 
@@ -55,7 +55,7 @@ class Config:
 def is_config(file: Path, *, named: bool = False) -> bool:
     if file.suffix.lower() not in (".yaml", ".yml"):
         return False
-    return named or re.search(rb"(^|[\r\n])\W*names\W?\s*:", file.read_bytes()) is not None
+    return named or bool(re.search(rb"(^|[\r\n])[^\w\r\n]*names\W?\s*:", head(file, YAML_BYTES)))
 
 
 def find_config(folder: Path, *others: Path) -> Config | None:
@@ -73,11 +73,7 @@ def find_config(folder: Path, *others: Path) -> Config | None:
 
 
 def read_config(file: Path) -> Config:
-    try:
-        # This loader leaves every value as text, so that the classes `no` and `007` keep theirs.
-        document = yaml.load(read_text(file), yaml.BaseLoader)
-    except yaml.YAMLError as error:
-        raise InputError(f"{file}: not valid YAML: {' '.join(str(error).split())}") from error
+    document = read_yaml(file)
     names = _names(document, file)
     splits = {
         key: [str(entry) for entry in (value if isinstance(value, list) else [value])]
