@@ -107,7 +107,9 @@ def test_tiffs_that_pillow_cannot_read_give_their_first_three_bands(tmp_path):
     five = np.dstack([DEEP, DEEP[..., :2]])
     tifffile.imwrite(tmp_path / "a.tif", five, photometric="minisblack", planarconfig="contig")
     tifffile.imwrite(tmp_path / "b.tif", DEEP.astype(np.float32), photometric="rgb")
-    for name in "a.tif", "b.tif":
+    planes = np.moveaxis(DEEP, 2, 0)
+    tifffile.imwrite(tmp_path / "c.tif", planes, photometric="rgb", planarconfig="separate")
+    for name in "a.tif", "b.tif", "c.tif":
         assert np.array_equal(load_image(tmp_path / name, value_range=(0, 255 * 16)), PIXELS)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 from PIL import Image, JpegImagePlugin, PngImagePlugin, TiffImagePlugin, UnidentifiedImageError
 
@@ -24,6 +24,7 @@ MOST_SIDE = 250_000  # of a stream, since a band of its whole rows is held
 MOST_HELD_PIXELS = 500_000_000  # of an image that has to be in memory all at once
 STREAMED_PIXELS = 2**26  # larger files are streamed; 16-bit and float pixels count four times
 
+_EXTRA = "`pip install 'sppnet[large]'`"
 # Unlike `Image.open`, these read the header of an image of any size.
 _HEADER_READERS = {
     "JPEG": (JpegImagePlugin.jpeg_factory, (b"\xff\xd8\xff",)),
@@ -72,14 +73,25 @@ def _identified(file: BinaryIO, path: str) -> Image.Image | Stream:
             return _streamed(path, kind, has_alpha=False)
         raise UnidentifiedImageError from error
     pixels = picture.width * picture.height
-    if pixels * (4 if is_deep(picture) else 1) <= STREAMED_PIXELS:
+    garbled = kind == "TIFF" and _has_deep_planes(picture)
+    if pixels * (4 if is_deep(picture) else 1) <= STREAMED_PIXELS and not garbled:
         return picture
     _check_limits(picture.size)
     if find_spec("pyvips"):
         return _streamed(path, kind, picture.has_transparency_data)
+    if garbled:
+        raise _Refused(f"reading 16-bit bands that are stored apart needs {_EXTRA}")
     if Image.MAX_IMAGE_PIXELS and pixels > 2 * Image.MAX_IMAGE_PIXELS:  # where Pillow stops
-        raise _Refused(f"reading {_pixels(picture.size)} needs `pip install 'sppnet[large]'`")
+        raise _Refused(f"reading {_pixels(picture.size)} needs {_EXTRA}")
     return picture
+
+
+def _has_deep_planes(tiff: Any) -> bool:
+    """Pillow misreads these, which are usual in satellite imagery."""
+    tags = tiff.tag_v2
+    planes = tags.get(TiffImagePlugin.PLANAR_CONFIGURATION) == 2
+    bands = tags.get(TiffImagePlugin.SAMPLESPERPIXEL, 1)
+    return planes and bands > 1 and max(tags.get(TiffImagePlugin.BITSPERSAMPLE, (1,))) > 8
 
 
 def _streamed(path: str, kind: str, has_alpha: bool) -> Stream:
@@ -113,5 +125,5 @@ def _cause(error: Exception, path: Path) -> str:
     if path.suffix.lower() in (".heic", ".heif") and "HEIF" not in Image.OPEN:
         return "reading HEIC needs `pip install 'sppnet[heic]'`"
     if path.suffix.lower() in (".tif", ".tiff") and not find_spec("pyvips"):
-        return "not an image that can be read; `pip install 'sppnet[large]'` reads more TIFFs"
+        return f"not an image that can be read; {_EXTRA} reads more TIFFs"
     return "not an image in a format that can be read"

@@ -74,13 +74,21 @@ class DetectionHeads(nn.Module):
             scores, boxes = scores[proposals], boxes[proposals]
             for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
                 some = slice(start, start + _WINDOWS_AT_ONCE)
-                for _ in range(self.shape.refinements):
-                    logits, refined = self.pyramid(coarse, fine, boxes[None, some], patch.poses)
-                    boxes[some] = refined[0]
-                scores[some] = (
-                    scores[some] ** (1 - _PYRAMID_SHARE) * logits[0].sigmoid() ** _PYRAMID_SHARE
-                )
+                verdicts, boxes[some] = self._verified(coarse, fine, boxes[some], patch.poses)
+                scores[some] = scores[some] ** (1 - _PYRAMID_SHARE) * verdicts**_PYRAMID_SHARE
         return boxes, scores
+
+    def _verified(
+        self, coarse: Tensor, fine: Tensor, boxes: Tensor, poses: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """The pyramid head's scores for (K, 4) boxes, and the boxes that it makes of them."""
+        # Filled up to one of a few counts: the matrix library builds and keeps kernels for each.
+        count = len(boxes)
+        spare = -count % 2 ** max(3, count.bit_length() - 2)
+        boxes = torch.cat([boxes, boxes[:1].expand(spare, 4)])[None]
+        for _ in range(self.shape.refinements):
+            logits, boxes = self.pyramid(coarse, fine, boxes, poses)
+        return logits[0, :count].sigmoid(), boxes[0, :count]
 
 
 def mixed_precision(patches: Patches) -> torch.autocast:

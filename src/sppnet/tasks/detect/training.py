@@ -37,6 +37,8 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
         megapixels = sum(map(math.prod, sizes)) / 1e6
         views = plan.views(megapixels, len(model.backbone.networks))
         steps = plan.steps(megapixels, sum(map(bool, objects.values())))
+        parts = [piece for piece in pieces if piece.region is not None]
+        steps = max(steps, len(parts) // 2)  # so that none of a huge image's pieces goes unseen
         learnt = [examples_of(model, piece, views) for piece in pieces if piece.name not in held]
         looks = max(views, len(model.looks))
         judged = [examples_of(model, piece, looks) for piece in pieces if piece.name in held]
@@ -48,7 +50,7 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
         format=labels.format,
         images=len(labels.images),
         objects=objects,
-        notes=labels.notes + (val.notes if val else ()) + _piece_notes(pieces),
+        notes=labels.notes + (val.notes if val else ()) + _piece_notes(parts),
         preset=preset,
         backbone=model.backbone.name,
         working_size=sizes[len(sizes) // 2],
@@ -63,8 +65,7 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
     return model
 
 
-def _piece_notes(pieces: list[Piece]) -> tuple[str, ...]:
-    parts = [piece for piece in pieces if piece.region is not None]
+def _piece_notes(parts: list[Piece]) -> tuple[str, ...]:
     if not parts:
         return ()
     images = counted(len({piece.content for piece in parts}), "large image")
