@@ -1,7 +1,7 @@
 """Where results go: checked before the work starts, and never over the user's data."""
 
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
@@ -66,6 +66,14 @@ def text_output(path: Path | None) -> Iterator[IO[str]]:
         with click.open_file(path or "-", "w", "utf-8", "backslashreplace") as stream:
             yield stream
             stream.flush()
+
+
+def mirrored_paths(images: Sequence[Path], folder: Path, suffix: str) -> list[Path]:
+    """A different file for each image, in the same tree of folders as the images."""
+    check_folder(folder)
+    full = [image.parent.resolve() / image.name for image in images]
+    common = os.path.commonpath([image.parent for image in full])
+    return [folder / f"{image.relative_to(common)}{suffix}" for image in full]
 
 
 def _is_stream(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""How much labels may hold. Each limit is far above real sets, and is checked before parsing."""
+"""How much labels may hold. Each limit is far above real sets."""
 
 from pathlib import Path
 

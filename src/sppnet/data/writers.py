@@ -83,7 +83,7 @@ def write_csv(
 
 def holds_results(file: Path) -> bool:
     """Whether a file is empty or holds JSON results, and so is safe to replace."""
-    opening = rb'\s*\Z|\{"image": .*"(detections|classes|boxes)": |\[\s*(\]|\{"image_id": )'
+    opening = rb'\s*\Z|\{"image": .*"(detections|classes|boxes|box)": |\[\s*(\]|\{"image_id": )'
     return re.match(opening, head(file)) is not None
 
 

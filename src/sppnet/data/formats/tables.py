@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -40,7 +41,7 @@ class Table:
         if column not in self.columns:
             return [""] * len(self.rows)
         cells = (row[self.columns[column]] for _, row in self.rows)
-        return [cell.removeprefix("'") if _FORMULA.match(cell) else cell for cell in cells]
+        return [cell[1:] if cell[:1] == "'" and _FORMULA.match(cell) else cell for cell in cells]
 
     def unknown(self) -> list[int]:
         """The places of the other columns that have titles."""
@@ -50,7 +51,10 @@ class Table:
 
     def numbers(self, *columns: str) -> list[list[float]]:
         """The columns as numbers. All of them together show what a comma means."""
-        texts = [list(map(_bare, self.texts(column))) for column in columns]
+        texts = list(map(self.texts, columns))
+        with suppress(ValueError):  # most files need none of what follows
+            return [[float(cell or "nan") for cell in cells] for cells in texts]
+        texts = [list(map(_bare, cells)) for cells in texts]
         marks = {_decimal_mark(cell) for cells in texts for cell in cells if not cell.isdecimal()}
         return [
             [self._number(cell, row[0], marks) for cell, row in zip(cells, self.rows, strict=True)]
@@ -58,8 +62,6 @@ class Table:
         ]
 
     def _number(self, cell: str, line: int, marks: set[str]) -> float:
-        if cell.isdecimal() or not cell:
-            return number(cell)
         mark = _decimal_mark(cell) or ("," if "," in marks and "." not in marks else ".")
         if "," in cell and not _decimal_mark(cell) and len(marks - {""}) != 1:
             raise InputError(
@@ -117,8 +119,6 @@ def _rows(text: str, separator: str) -> Iterator[Row]:
 
 def _bare(cell: str) -> str:
     """A number without its unit, the spaces between its digits, or full-width forms."""
-    if cell.isdecimal():
-        return cell
     return re.sub(r"[\s'\u2019]|px$", "", normalize("NFKC", cell)).replace("\u2212", "-")
 
 
