@@ -100,7 +100,7 @@ def _match_image(
     step = max(1, _PAIRS_AT_ONCE // max(1, len(image.boxes)))
     for start in range(0, len(boxes), step):
         rows = slice(start, start + step)
-        overlaps = _overlaps(boxes[rows], image) * (labels[rows, None] == image.labels)
+        overlaps = overlaps_with(boxes[rows], image) * (labels[rows, None] == image.labels)
         close = overlaps >= thresholds[0]
         for row in np.flatnonzero(close.any(axis=1)):
             near = np.flatnonzero(close[row])
@@ -113,7 +113,7 @@ def _match_image(
     return outcomes
 
 
-def _overlaps(boxes: np.ndarray, image: LabelledImage) -> np.ndarray:
+def overlaps_with(boxes: np.ndarray, image: LabelledImage) -> np.ndarray:
     """(D, K) IoU, or for a crowd the share of the box that lies inside it."""
     x0, y0, x1, y1 = boxes.astype(np.float64).T[:, :, None]
     left, top, right, bottom = image.boxes.astype(np.float64).T

@@ -1,15 +1,19 @@
 """What every recipe is given to train from."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
+from tqdm import tqdm
 
 from sppnet.data import LabelSet, measure_value_range
 from sppnet.data.depth import ValueRange
 from sppnet.data.sources import counted, some
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +35,12 @@ class Job:
     @property
     def seconds(self) -> float:
         return time.perf_counter() - self.started
+
+    def shown(
+        self, items: Iterable[Item], title: str, total: int, unit: str = "image"
+    ) -> Iterable[Item]:
+        """The same items, under a progress bar if one is wanted."""
+        return tqdm(items, title, total, unit=unit, leave=False, disable=not self.progress)
 
     def model_fields(self) -> dict[str, Any]:
         """The fields of a `Model` that come from its training data."""

@@ -5,15 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from tqdm import tqdm
 
 from sppnet.data import LabelledImage
 from sppnet.features.cache import MapCache
 from sppnet.features.extraction import Shot, extract
 from sppnet.features.store import MapStore
 from sppnet.features.views import TURNS, View
+from sppnet.nets import Backbone
 from sppnet.tasks.detect.model import PresetDetector
 from sppnet.tasks.detect.pieces import Piece
+from sppnet.tasks.job import Job
 
 _ZOOM = 0.25  # the most that a random view is zoomed, as a logarithm
 
@@ -55,14 +56,11 @@ def _example(piece: Piece, view: View) -> Example:
     )
 
 
-def fill(
-    store: MapStore, model: PresetDetector, examples: Sequence[Example], cache: bool, progress: bool
-) -> int:
+def fill(store: MapStore, backbone: Backbone, examples: Sequence[Example], job: Job) -> int:
     """Put the examples' maps in the store, and return how many came from the cache."""
     shots = [example.shot for example in examples]
-    kept = MapCache() if cache else None
-    found = extract(shots, model.backbone, model.value_range, kept)
-    shown = tqdm(found, "Feature maps", len(shots), unit="view", leave=False, disable=not progress)
-    for shot, maps in shown:
+    kept = MapCache() if job.cache else None
+    found = extract(shots, backbone, job.value_range, kept)
+    for shot, maps in job.shown(found, "Feature maps", len(shots), "view"):
         store[shot] = maps
     return kept.hits if kept else 0

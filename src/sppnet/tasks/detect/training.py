@@ -43,7 +43,7 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
         looks = max(views, len(model.looks))
         judged = [examples_of(model, piece, looks) for piece in pieces if piece.name in held]
         examples = [example for some in learnt + judged for example in some]
-        reused = fill(store, model, examples, job.cache, job.progress)
+        reused = fill(store, model.backbone, examples, job)
         estimate = fit(model, labels, learnt, judged, store, steps, job.seed, job.progress)
 
     model.summary = Summary(
