@@ -28,10 +28,6 @@ class Design:
     levels: tuple[int, ...] | None = None  # a pyramid, in place of its own fixed-size pooling
     width: float = 1.0  # the share of a paper's filters and hidden units that it has
 
-    @classmethod
-    def from_json(cls, stored: dict[str, Any]) -> "Design":
-        return cls(**{k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()})
-
 
 class ConvNet(nn.Module):
     """(N, 3, H, W) normalised pixels to (N, classes) logits.

@@ -57,6 +57,11 @@ def read_model(path: str | os.PathLike[str]) -> Iterator[tuple[dict[str, Any], P
         raise InputError(f"{path}: damaged, or not an sppnet model ({cause})") from error
 
 
+def frozen_fields(stored: dict[str, Any]) -> dict[str, Any]:
+    """A dataclass's fields as JSON gave them back, with its lists as tuples again."""
+    return {name: tuple(v) if isinstance(v, list) else v for name, v in stored.items()}
+
+
 def stored_backbone(backbone: Backbone) -> tuple[dict[str, Any], Parts]:
     networks = backbone.networks
     described = [

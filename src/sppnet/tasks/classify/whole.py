@@ -12,7 +12,7 @@ from sppnet.nets import ConvNet, Design, FrozenNet, FullyConvolutional
 from sppnet.nets.imagenet import imagenet_classes
 from sppnet.nets.pretrained import filled
 from sppnet.tasks.classify.classifier import Classifier
-from sppnet.tasks.model_file import Parts
+from sppnet.tasks.model_file import Parts, frozen_fields
 
 
 @dataclass(eq=False, kw_only=True)
@@ -30,8 +30,10 @@ class NetClassifier(Classifier):
     @classmethod
     def for_imagenet(cls, name: str, net: ConvNet, device: torch.device) -> Self:
         classes, ids = imagenet_classes(name, net.design.classes)
-        untrained = {"threshold": 0.0, "value_range": None, "learnt_from": frozenset()}
-        return cls.of(net, device, "whole", classes=classes, class_ids=ids, **untrained)
+        named = {"classes": classes, "class_ids": ids}
+        return cls.of(
+            net, device, "whole", threshold=0.0, value_range=None, learnt_from=frozenset(), **named
+        )
 
     def logits(self, maps: list[Tensor], windows: Tensor, image_index: Tensor) -> Tensor:
         return self.backbone.net.score_windows(maps[0], windows, image_index)
@@ -51,13 +53,12 @@ class NetClassifier(Classifier):
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
         net = self.backbone.source
-        return {"design": asdict(net.design), "settings": self.settings()}, {
-            "net": net.state_dict()
-        }
+        described = {"design": asdict(net.design), "settings": self.settings()}
+        return described, {"net": net.state_dict()}
 
     @classmethod
     def restore(
         cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
     ) -> Self:
-        net = filled(lambda: ConvNet(Design.from_json(stored["design"])), parts["net"])
+        net = filled(lambda: ConvNet(Design(**frozen_fields(stored["design"]))), parts["net"])
         return cls.of(net, device, **stored["settings"], **shared)

@@ -1,0 +1,1 @@
+"""OverFeat: classification, localisation and detection from one pass of one network."""
