@@ -38,15 +38,21 @@ def test_a_failure_midway_leaves_the_earlier_results_whole(
     earlier = (tmp_path / "out/found.jsonl").read_bytes()
     predict = Detector.predict
 
-    def fail_on_the_second(model, image, **options):
+    def fail_on_the_second(model, image, threshold):
         if image == pictures[1]:
             raise failure
-        return predict(model, image, **options)
+        return predict(model, image, threshold)
 
     monkeypatch.setattr(Detector, "predict", fail_on_the_second)
     result = run("predict", model_file, *pictures[:2], "-o", "out/found.jsonl", status=status)
     assert result.stderr.strip().endswith(message)
-    assert [file.read_bytes() for file in (tmp_path / "out").iterdir()] == [earlier]
+    assert (tmp_path / "out/found.jsonl").read_bytes() == earlier
+
+    monkeypatch.setattr(Detector, "predict", predict)
+    result = run("predict", model_file, *pictures[:2], "-o", "out/found.jsonl", "--resume")
+    assert result.stderr.startswith("1 of 2 images already done.")
+    (whole,) = (file.read_bytes() for file in (tmp_path / "out").iterdir())
+    assert whole.startswith(earlier) and whole.count(b"\n") == 2
 
 
 def test_a_closed_pipe_ends_quietly(model_file, pictures):

@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 
 import sppnet
+from sppnet.data import read_labels
 
 
 def lines(text):
@@ -97,6 +99,8 @@ def test_results_can_go_to_a_named_pipe(run, model_file, pictures):
         ("bad.jpg", "bad.jpg: not an image"),
         ("data/test.json bad.jpg", "must be the only input"),
         ("data --draw bad.jpg", "bad.jpg: is not a folder"),
+        ("data --draw drawn --font bad.jpg", "bad.jpg: not a font"),
+        ("data --zoom 0", "zoom 0.0: must be above 0"),
     ],
 )
 def test_bad_input_writes_nothing(refused, model_file, data, arguments, cause):
@@ -104,6 +108,27 @@ def test_bad_input_writes_nothing(refused, model_file, data, arguments, cause):
     Path("bad.jpg").write_text("<html>")
     assert cause in refused("predict", model_file, *arguments.split(), "-o", "found.jsonl")
     assert sorted(path.name for path in Path().iterdir()) == ["bad.jpg", "data", "empty"]
+
+
+@pytest.mark.parametrize("form", ["csv", "voc", "yolo"])
+def test_labelled_sets_read_back_to_the_same_boxes(run, model_file, trained, pictures, form):
+    output = "found.csv" if form == "csv" else "found"
+    run("predict", model_file, *pictures[:2], "--format", form, "-o", output, "--zoom", 1.5)
+    labels = read_labels(output)
+    for image, path in zip(labels.images, pictures[:2], strict=True):
+        found = trained.using(zoom=1.5).predict(path)
+        assert len(found) and image.path.name == path.name
+        assert [labels.classes[label] for label in image.labels] == found.labels.tolist()
+        np.testing.assert_allclose(image.boxes, found.boxes, atol=0.01)
+
+
+def test_a_cluster_needs_its_extra_and_is_never_started(refused, model_file, data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    assert "pip install 'sppnet[ray]'" in refused("predict", model_file, data, "--ray", "auto")
+    assert "pip install 'sppnet[ray]'" in refused("index", data, "-o", "index", "--ray", "auto")
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    for address in "local", "", "auto":
+        assert "of a running cluster" in refused("predict", model_file, data, "--ray", address)
 
 
 def test_a_file_that_is_not_a_model(refused, pictures):

@@ -42,6 +42,12 @@ def test_an_object_is_found_in_its_scene(run, album, monkeypatch):
     assert best["score"] > other["score"]
 
 
+def test_a_second_search_replaces_the_first(run, album, tmp_path):
+    for count in 2, 1:
+        run("search", album / "index", album / "cat.jpg", "-k", count, "-o", "hits.json")
+        assert len((tmp_path / "hits.json").read_text().splitlines()) == count
+
+
 def test_an_indexed_image_finds_all_of_itself(album):
     ((match,),) = sppnet.Index(album / "index").search([album / "cat.jpg"], k=1)
     assert (match.path, match.box) == (album / "cat.jpg", (0, 0, 451, 300))

@@ -13,7 +13,8 @@ def test_training_names_a_damaged_image_and_goes_on(run, data):
     damaged = data / labels["images"][0]["file_name"]
     damaged.write_bytes(damaged.read_bytes()[:200])
 
-    result = run("train", data, "-o", "new/m.safetensors", "--preset", "fast", "--no-cache")
+    options = "--preset", "fast", "--no-cache"
+    result = run("train", data, "-o", "new/m.safetensors", *options, status=1)
     assert damaged.name in result.stdout
     assert result.stdout.endswith("Saved the model to new/m.safetensors\n")
     assert set(sppnet.load("new/m.safetensors").classes) <= {

@@ -78,23 +78,31 @@ def test_a_shallow_network_in_tiles_of_two_sizes_equals_the_single_pass(shallow)
     assert abs(answers((32, 672))[0] - cells).max() > 1e-3
 
 
-def test_an_object_on_four_tiles_is_found_once_and_touching_ones_stay_apart(trained):
+def test_touching_objects_on_a_seam_stay_apart(shallow, monkeypatch):
+    objects = np.float32([[164, 40, 224, 100], [224, 40, 284, 100], [192, 192, 256, 256]])
+
+    def flawless_look(model, tile, maps):
+        """Each owned cell on an object answers with as much of its box as the tile shows."""
+        grid, seen = model.heads.layout.grid, tile.to_canvas(objects).clip(0, tile.canvas * 2)
+        rows, columns = np.mgrid[tile.owned_cells(grid.stride)]
+        centres = grid.to_pixels(np.stack([columns, rows], -1).reshape(-1, 1, 2) + 0.5)
+        _, which = ((centres > seen[:, :2]) & (centres < seen[:, 2:])).all(2).nonzero()
+        boxes = torch.from_numpy(tile.to_image(seen[which]))
+        return Scored(boxes, torch.ones(len(boxes)), torch.zeros(len(boxes), dtype=torch.int64))
+
+    monkeypatch.setattr(PresetDetector, "look", flawless_look)
+    found = replace(shallow, tiling=(64, 288)).predict(np.zeros((448, 448, 3), np.uint8))
+    np.testing.assert_allclose(sorted(found.boxes.tolist()), sorted(objects.tolist()), atol=0.01)
+
+
+def test_an_object_on_four_tiles_is_found_once(trained):
     model = replace(trained, looks=((0, 1.0),), zoom=1.0, tiling=(64, 288))
     (x, y), picture = (224, 224), noise(np.random.default_rng(0), 448, 448)
     assert {tile.owned[2:] for tile in model.tiles(model.views(picture.size, 1)[0])} > {(x, y)}
-    objects = [
-        ("disc", (x - 60, 40, x, 100)),
-        ("disc", (x, 40, x + 60, 100)),
-        ("square", (x - 32, y - 32, x + 32, y + 32)),
-    ]
-    draw = ImageDraw.Draw(picture)
-    for (name, box), colour in zip(objects, ["yellow", "cyan", "pink"], strict=True):
-        (draw.ellipse if name == "disc" else draw.rectangle)(box, colour)
+    ImageDraw.Draw(picture).rectangle(box := (x - 32, y - 32, x + 32, y + 32), "pink")
     found = model.predict(picture)
-    order = np.lexsort([found.boxes[:, 0], found.labels])
-    assert found.labels[order].tolist() == [name for name, _ in objects]
-    overlaps = box_iou(torch.tensor(found.boxes[order]), torch.tensor([box for _, box in objects]))
-    assert (overlaps.diag() > 0.5).all() and overlaps[2, 2] > 0.85
+    assert found.labels.tolist() == ["square"]
+    assert box_iou(torch.tensor(found.boxes), torch.tensor([box])) > 0.85
     scan = model.scan(picture, "square")
     row, column = np.unravel_index(scan.scores.argmax(), scan.scores.shape[1:])
     assert abs(scan.x[column] - x) < 20 and abs(scan.y[row] - y) < 20

@@ -2,13 +2,23 @@
 
 import atexit
 import gc
-import pkgutil
 import sys
-from importlib import import_module
 from typing import Any
 
 import click
 
+from sppnet.cli.check import check
+from sppnet.cli.demo import demo
+from sppnet.cli.evaluate import evaluate
+from sppnet.cli.export import export
+from sppnet.cli.features import features
+from sppnet.cli.index import index
+from sppnet.cli.inspect import inspect
+from sppnet.cli.predict import predict
+from sppnet.cli.propose import propose
+from sppnet.cli.scan import scan
+from sppnet.cli.search import search
+from sppnet.cli.train import train
 from sppnet.errors import InputError
 
 _INTERRUPTED = 130  # what a shell reports for Ctrl-C
@@ -34,19 +44,16 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
+    commands=[
+        *(train, predict, evaluate, check, demo, export),
+        *(propose, scan, features, inspect, index, search),
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(package_name="sppnet")
 def main() -> None:
-    """Train an object detector on your own labelled images, on a CPU, and run it."""
+    """Train a detector or a classifier on your own images, on a CPU, and run it at any size."""
     # torch and timm make a million objects that never die. Sweeping them over and over, and again
     # at exit, would take more than a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
-
-
-for _found in pkgutil.iter_modules(__path__):
-    if _found.name not in ("inputs", "outputs"):
-        for _value in vars(import_module(f"sppnet.cli.{_found.name}")).values():
-            if isinstance(_value, click.Command):
-                main.add_command(_value)

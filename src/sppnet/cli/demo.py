@@ -19,7 +19,7 @@ from sppnet.cli import options
 @options.device
 def demo(output: Path, device: str) -> None:
     """Train a coin detector and try it, with no data set to download."""
-    from sppnet.cli.outputs import check_folder
+    from sppnet.data.destinations import check_folder
 
     check_folder(output)
     from sppnet.tasks.demo import run_demo

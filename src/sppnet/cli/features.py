@@ -39,9 +39,9 @@ def features(
     """
     import numpy as np
 
-    from sppnet.cli.inputs import Readable, image_paths
-    from sppnet.cli.outputs import mirrored_paths
-    from sppnet.data.destinations import check_output, text_output, writing
+    from sppnet.cli.inputs import exit_if_damaged
+    from sppnet.data.destinations import check_output, mirrored_paths, text_output, writing
+    from sppnet.data.inputs import Readable, image_paths
     from sppnet.files import replacing
 
     if listing:
@@ -65,4 +65,4 @@ def features(
             line = {"image": str(paths[place]), "array": str(files[place])}
             grid = {"x": maps.x.round(2).tolist(), "y": maps.y.round(2).tolist()}
             print(json.dumps(line | grid, ensure_ascii=False), file=stream)
-    images.exit()
+    exit_if_damaged(images.errors)

@@ -41,8 +41,9 @@ def inspect(
 
     Each row has a filter's map over a picture, and the patches that excite it most.
     """
-    from sppnet.cli.inputs import Readable, image_paths
+    from sppnet.cli.inputs import exit_if_damaged
     from sppnet.data.images import inspect_image
+    from sppnet.data.inputs import Readable, image_paths
     from sppnet.data.picture_files import check_picture, is_drawn, save_picture
 
     check_picture(output, [model_path, *inputs])
@@ -53,4 +54,4 @@ def inspect(
     readable = (paths[place] for place, _ in images.each(inspect_image))
     save_picture(inspector.sheet(readable, layer, filters), output)
     click.echo(f"Wrote {output}.", err=True)
-    images.exit()
+    exit_if_damaged(images.errors)

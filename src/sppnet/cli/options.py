@@ -9,6 +9,7 @@ import click
 import sppnet
 
 if TYPE_CHECKING:
+    from sppnet.batch import Cluster
     from sppnet.tasks.model import Model
 
 PATH = click.Path(path_type=Path, readable=False)  # the library names what is wrong with one
@@ -19,6 +20,18 @@ VIEWS = (
 
 model = click.argument("model_path", metavar="MODEL", type=PATH)
 data = click.argument("data", type=PATH)
+inputs = click.argument("inputs", metavar="INPUT...", nargs=-1, required=True, type=PATH)
+output = click.option(
+    "-o",
+    "--output",
+    metavar="OUT",
+    type=PATH,
+    callback=lambda _context, _option, path: None if path == Path("-") else path,
+    help="Write here, not to standard output.",
+)
+ray = click.option(
+    "--ray", metavar="ADDRESS", help="Run on the Ray cluster at HOST:PORT, or on this one: auto."
+)
 device = click.option("--device", default="cpu", help="Where the network runs, such as cuda.")
 scored_split = click.option(
     "--split", metavar="NAME", help="The split of the labels to take.  [default: test, or else val]"
@@ -52,6 +65,12 @@ _PREDICTION = (
     click.option(
         "--proposals", metavar="FILE", type=PATH, help="Windows in place of Selective Search's."
     ),
+    click.option(
+        "--zoom",
+        metavar="Z",
+        type=float,
+        help="Resize each image by this factor for our detector.  [default: chosen for each image]",
+    ),
     device,
 )
 
@@ -67,6 +86,13 @@ def configured(path: Path, others: Sequence[Path], device: str, **settings: Any)
     """The model that the options of `prediction` describe."""
     first, *rest = (sppnet.load(one, device).using(**given(settings)) for one in (path, *others))
     return first.combined_with(rest) if rest else first
+
+
+def placed(ray: str | None, device: str) -> "tuple[Cluster | None, str]":
+    """The cluster, if any, and the device on this machine. With one, `device` is its workers'."""
+    from sppnet.batch import Cluster
+
+    return (None, device) if ray is None else (Cluster(ray, device), "cpu")
 
 
 def given(settings: dict[str, Any]) -> dict[str, Any]:

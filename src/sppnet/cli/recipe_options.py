@@ -25,6 +25,26 @@ _OPTIONS = (
         type=options.numbers_or_word,
         help="The pyramid of a classifier, such as 6,3,2,1. Whole networks also take none.",
     ),
+    click.option(
+        "--classes",
+        type=click.Choice(["labels", "backbone"]),
+        help="OverFeat: whose classes to localise, such as an ImageNet backbone's.",
+    ),
+    click.option(
+        "--regressor", type=click.Choice(["shared", "per-class"]), help="OverFeat: its last layer."
+    ),
+    click.option(
+        "--pooling", type=click.Choice(["max", "avg", "area"]), help="SPP detection: of each bin."
+    ),
+    click.option("--steps", type=int, help="SPP detection: the steps that tune the fc layers."),
+    _switch("--no-tune", "tune", False, "SPP detection: put the SVMs on the pooled features."),
+    _switch("--no-regress", "regress", False, "SPP detection: leave out box regression."),
+    click.option(
+        "--proposals",
+        metavar="FILE",
+        type=options.PATH,
+        help="SPP detection: windows in place of Selective Search's.",
+    ),
     click.option("--width", type=float, help="Whole networks: the share of a paper's filters."),
     _switch("--scratch", "scratch", True, "Whole networks: start a timm one from random weights."),
     click.option("--epochs", type=int, help="Whole networks: the passes over the images."),

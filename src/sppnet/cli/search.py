@@ -3,19 +3,11 @@
 import json
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import click
 
 import sppnet
 from sppnet.cli import options
-from sppnet.errors import InputError
-
-if TYPE_CHECKING:
-    from PIL import Image
-
-_SHEET_FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
-_SHEET_MARK = "Drawn by sppnet search"  # tells a sheet, which may be replaced, from a photograph
 
 
 def _corners(text: str) -> tuple[float, ...]:
@@ -32,9 +24,7 @@ def _corners(text: str) -> tuple[float, ...]:
     "--box", metavar="x0,y0,x1,y1", type=_corners, help="Search for this part of IMAGE, in pixels."
 )
 @click.option("-k", metavar="N", type=click.IntRange(1), default=10, help="How many to list.")
-@click.option(
-    "-o", "--output", metavar="OUT", type=options.PATH, help="Write here, not to standard output."
-)
+@options.output
 @click.option(
     "--sheet", metavar="FILE", type=options.PATH, help="Draw the matches, in a .jpg or .png."
 )
@@ -53,13 +43,13 @@ def search(
     Each line of JSON has an image, its score and its matching region, best first.
     """
     from sppnet.data.destinations import check_output, text_output
+    from sppnet.data.picture_files import check_picture, save_picture
     from sppnet.tasks.search import draw_matches
 
-    output = None if output == Path("-") else output
     if output:
         check_output(output, [index_path, image])
     if sheet:
-        _check_sheet(sheet, [image, output])
+        check_picture(sheet, [image, output])
     found = sppnet.Index(index_path, device).search(image, box, k)
     with text_output(output) as stream:
         for match in found:
@@ -71,36 +61,4 @@ def search(
     elif lost := sum(not match.path.exists() for match in found):
         click.echo(f"{lost} of these files cannot be found; run `sppnet index` again.", err=True)
     if sheet:
-        _save_sheet(draw_matches(image, found, box), sheet)
-
-
-def _check_sheet(path: Path, others: list[Path | None]) -> None:
-    from PIL import Image
-
-    from sppnet.data.destinations import check_folder, check_output
-
-    if path.suffix.lower() not in _SHEET_FORMATS:
-        raise InputError(f"{path}: a sheet's name must end in .jpg or .png")
-    if any(other and other.resolve() == path.resolve() for other in others):
-        raise InputError(f"{path}: is the query or the output; give the sheet another name")
-    mark = None
-    if path.is_file():
-        with suppress(OSError, Image.DecompressionBombError), Image.open(path) as earlier:
-            mark = earlier.info.get("comment")
-    if mark in (_SHEET_MARK, _SHEET_MARK.encode()):
-        check_folder(path.resolve().parent)
-    else:
-        check_output(path)
-
-
-def _save_sheet(picture: "Image.Image", path: Path) -> None:
-    from PIL.PngImagePlugin import PngInfo
-
-    from sppnet.data.destinations import writing
-    from sppnet.files import replacing
-
-    notes = PngInfo()
-    notes.add_text("comment", _SHEET_MARK)
-    form = _SHEET_FORMATS[path.suffix.lower()]
-    with writing(path), replacing(path.resolve()) as scratch:
-        picture.save(scratch, form, quality=92, subsampling=0, comment=_SHEET_MARK, pnginfo=notes)
+        save_picture(draw_matches(image, found, box), sheet)

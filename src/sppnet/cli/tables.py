@@ -1,34 +1,33 @@
 """Scores as text."""
 
-from dataclasses import fields
 from typing import Any
 
-_HEADINGS = {"ap": "AP", "ap50": "AP50", "ap75": "AP75", "top1": "top-1", "top5": "top-5"}
 _MOST_IN_MATRIX = 12  # classes; with more, it is wider than a terminal
 _CONFUSIONS_LISTED = 10
 
 
 def table(scores: Any) -> str:
-    """A row for each class, whose last field is a count, and a row for them all."""
-    rows = scores.per_class
-    *figures, counted = (field.name for field in fields(next(iter(rows.values()))))
-    headings = [_HEADINGS.get(name, name.replace("_", " ")).rjust(5) for name in figures]
+    """A row for each class and one for them all, and then any confusions."""
+    from sppnet.metrics.tabulating import Table
+
+    scored = Table.of(scores)
+    headings = list(scored.total.figures)
 
     # Names come last, so that long or double-width ones don't push the figures out of line.
-    def line(row: Any, count: int, name: str) -> str:
-        values = (getattr(row, figure) for figure in figures)
-        cells = [f"{value:{len(title)}.3f}" for value, title in zip(values, headings, strict=True)]
-        return "  ".join([*cells, f"{count:>7,}", name])
+    def line(cells: Any, count: str, name: str) -> str:
+        padded = (cell.rjust(max(5, len(h))) for cell, h in zip(cells, headings, strict=True))
+        return "  ".join([*padded, count.rjust(7), name])
 
-    counts = {name: getattr(row, counted) for name, row in rows.items()}
-    lines = ["  ".join([*headings, counted.rjust(7), "class"])]
-    lines += [line(row, counts[name], name) for name, row in rows.items()]
-    lines.append(line(scores, sum(counts.values()), "(all classes)"))
+    rows = [*scored.rows.items(), ("(all classes)", scored.total)]
+    lines = [line(headings, scored.counted, "class")]
+    lines += [line(row.figures.values(), f"{row.size:,}", name) for name, row in rows]
     return "\n".join(lines + _confusions(getattr(scores, "confusion", {})))
 
 
 def _confusions(confusion: dict[str, dict[str, int]]) -> list[str]:
-    names = list(dict.fromkeys([*confusion, *(name for row in confusion.values() for name in row)]))
+    from sppnet.metrics.tabulating import commonest_mistakes, confused_classes
+
+    names = confused_classes(confusion)
     if 0 < len(names) <= _MOST_IN_MATRIX:
         heading = "".join(f"{number:>6}" for number in range(1, len(names) + 1))
         return ["", f"{heading}  taken for"] + [
@@ -36,11 +35,6 @@ def _confusions(confusion: dict[str, dict[str, int]]) -> list[str]:
             + f"  {number} {name}"
             for number, name in enumerate(names, 1)
         ]
-    mistakes = [
-        (count, f"{name} taken for {other}")
-        for name, row in confusion.items()
-        for other, count in row.items()
-        if other != name
-    ]
-    worst = sorted(mistakes, key=lambda mistake: -mistake[0])[:_CONFUSIONS_LISTED]
-    return ["", "Commonest mistakes:"] * bool(worst) + [f"{n:>6}  {text}" for n, text in worst]
+    worst = commonest_mistakes(confusion)[:_CONFUSIONS_LISTED]
+    lines = [f"{count:>6}  {name} taken for {other}" for count, name, other in worst]
+    return ["", "Commonest mistakes:"] * bool(worst) + lines

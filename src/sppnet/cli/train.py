@@ -1,6 +1,7 @@
 """`sppnet train`"""
 
 import os
+import sys
 from pathlib import Path
 from typing import Any
 
@@ -47,13 +48,14 @@ def train(
     """Train a detector, a classifier or a localiser on labelled images.
 
     DATA is a label file, a folder that holds labels, or a folder with one folder of images for
-    each class. Its test and validation splits are never learnt from.
+    each class. Its test and validation splits are never learnt from. A damaged image is named
+    and left out, the model is saved, and the exit status is 1.
 
     To classify by a --recipe is to train a whole network. That keeps its state in
     MODEL.checkpoint until the model is saved, and can run under torchrun.
     """
-    from sppnet.cli.outputs import check_output, writing
     from sppnet.data import read_labels
+    from sppnet.data.destinations import check_output, writing
 
     backbone = settings["backbone"]
     check_output(output, [data, val, Path(backbone) if backbone else None])
@@ -76,3 +78,5 @@ def train(
         given["checkpoint"].unlink(missing_ok=True)
     click.echo(model.summary)
     click.echo(f"Saved the model to {click.format_filename(output)}")
+    if labels.damaged or (held_back and held_back.damaged):
+        sys.exit(1)

@@ -113,8 +113,8 @@ def measure_value_range(paths: Iterable[str | os.PathLike[str]]) -> ValueRange |
     spreads = []
     for path in deep[:: -(-len(deep) // _IMAGES_MEASURED)]:
         with opened(path) as picture:
-            streamed = isinstance(picture, Stream)
-            spreads.append(spread(picture.sample() if streamed else deep_pixels(picture)))
+            pixels = picture.sample() if isinstance(picture, Stream) else deep_pixels(picture)
+            spreads.append(spread(pixels))
     return min(low for low, _ in spreads), max(high for _, high in spreads)
 
 

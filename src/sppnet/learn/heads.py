@@ -59,36 +59,40 @@ class DetectionHeads(nn.Module):
 
         Only the `owned` rows and columns propose. They cover as much as `scenes` usual images.
         """
-        long_shots = round(self.shape.long_shots * scenes)
         with mixed_precision(patch):
             coarse, fine = self.neck(patch)
-            logits, boxes = (
-                part[0].unflatten(0, coarse.shape[1:3])[owned].flatten(0, 1)
-                for part in self.dense(coarse, patch.poses)
-            )
-            scores = logits.sigmoid()
-            best = scores.amax(1)
-            possible = (best >= _POSSIBLE).nonzero()[:, 0]
-            proposals = possible[nms(boxes[possible], best[possible], _PROPOSAL_OVERLAP)]
-            proposals = proposals[: int((best[proposals] >= _LIKELY).sum()) + long_shots]
-            scores, boxes = scores[proposals], boxes[proposals]
+            boxes, scores = self.propose(coarse, patch.poses, owned, scenes)
             for start in range(0, len(boxes), _WINDOWS_AT_ONCE):
                 some = slice(start, start + _WINDOWS_AT_ONCE)
-                verdicts, boxes[some] = self._verified(coarse, fine, boxes[some], patch.poses)
-                scores[some] = scores[some] ** (1 - _PYRAMID_SHARE) * verdicts**_PYRAMID_SHARE
+                for _ in range(self.shape.refinements):
+                    logits, refined = self.pyramid(coarse, fine, boxes[None, some], patch.poses)
+                    boxes[some] = refined[0]
+                scores[some] = blended(scores[some], logits[0])
         return boxes, scores
 
-    def _verified(
-        self, coarse: Tensor, fine: Tensor, boxes: Tensor, poses: Tensor
+    def propose(
+        self,
+        coarse: Tensor,
+        poses: Tensor,
+        owned: tuple[slice, slice] = _EVERY_CELL,
+        scenes: float = 1.0,
     ) -> tuple[Tensor, Tensor]:
-        """The pyramid head's scores for (K, 4) boxes, and the boxes that it makes of them."""
-        # Filled up to one of a few counts: the matrix library builds and keeps kernels for each.
-        count = len(boxes)
-        spare = -count % 2 ** max(3, count.bit_length() - 2)
-        boxes = torch.cat([boxes, boxes[:1].expand(spare, 4)])[None]
-        for _ in range(self.shape.refinements):
-            logits, boxes = self.pyramid(coarse, fine, boxes, poses)
-        return logits[0, :count].sigmoid(), boxes[0, :count]
+        """The dense head's boxes and scores that are worth verifying, best first."""
+        logits, boxes = (
+            part[0].unflatten(0, coarse.shape[1:3])[owned].flatten(0, 1)
+            for part in self.dense(coarse, poses)
+        )
+        scores = logits.sigmoid()
+        best = scores.amax(1)
+        possible = (best >= _POSSIBLE).nonzero()[:, 0]
+        proposals = possible[nms(boxes[possible], best[possible], _PROPOSAL_OVERLAP)]
+        likely = cast(int, (best[proposals] >= _LIKELY).sum().item())  # `int` would not export
+        proposals = proposals[: likely + round(self.shape.long_shots * scenes)]
+        return boxes[proposals], scores[proposals]
+
+
+def blended(dense_scores: Tensor, pyramid_logits: Tensor) -> Tensor:
+    return dense_scores ** (1 - _PYRAMID_SHARE) * pyramid_logits.sigmoid() ** _PYRAMID_SHARE
 
 
 def mixed_precision(patches: Patches) -> torch.autocast:

@@ -1,6 +1,6 @@
 """The pyramid head: as in SPP-net, it pools each window from shared maps to judge and refine it."""
 
-import math
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -31,7 +31,7 @@ class PyramidHead(nn.Module):
         self, coarse: Tensor, fine: Tensor, boxes: Tensor, poses: Tensor
     ) -> tuple[Tensor, Tensor]:
         """Logits (N, K, classes) and better boxes for (N, K, 4) boxes, in coarse cells."""
-        limits = boxes.new_tensor([coarse.shape[2], coarse.shape[1]] * 2)
+        limits = _extent(coarse, boxes).repeat(2)
         boxes = boxes.clamp(torch.zeros_like(limits), limits)
         centre, size = centres(boxes), sizes(boxes).clamp_min(_LEAST_SIZE)
         boxes = around(centre, size)
@@ -85,14 +85,17 @@ class EdgeFinder(nn.Module):
 def _pooled(cells: Tensor, windows: Tensor, bins: int) -> Tensor:
     """(N, H, W, C) and (N, K, 4) to (N, K, bins * bins, C), reading zeros beyond the map."""
     # The margin keeps windows from being clipped, which would move their bins.
-    count, rows, columns, _ = cells.shape
-    beyond = torch.maximum(
-        -windows[..., :2], windows[..., 2:] - windows.new_tensor([columns, rows])
-    )
-    margin = max(0, math.ceil(beyond.max()))
+    count = len(cells)
+    beyond = torch.maximum(-windows[..., :2], windows[..., 2:] - _extent(cells, windows))
+    margin: Any = torch.sym_max(0, beyond.max().ceil().long().item())
     maps = pad(cells, (0, 0, *[margin] * 4)).permute(0, 3, 1, 2)
     index = torch.arange(count, device=cells.device).repeat_interleave(windows.shape[1])
     pooled = window_pool(
         maps, windows.flatten(0, 1) + margin, image_index=index, levels=(bins,), mode="area"
     )
     return pooled.unflatten(0, (count, -1))
+
+
+def _extent(cells: Tensor, like: Tensor) -> Tensor:
+    """A map's columns and rows. With `new_tensor`, an export would keep its example's."""
+    return torch.tensor([cells.shape[2], cells.shape[1]], dtype=like.dtype, device=like.device)

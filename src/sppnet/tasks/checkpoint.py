@@ -3,7 +3,7 @@
 import json
 import os
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,7 @@ _WORK_PER_WRITE = 20  # the state of a large network is written less often
 class Checkpoint:
     path: Path | None  # without one, nothing is kept
     settings: dict[str, Any]  # what a run must share with the one that it goes on from
-    due: float = 0
+    due: float = field(default_factory=lambda: time.monotonic() + _LEAST_SECONDS_APART)
 
     @staticmethod
     def checked_path(path: str | os.PathLike[str] | None, resume: bool) -> Path | None:
@@ -47,7 +47,7 @@ class Checkpoint:
             return stored["history"]
 
     def offer(self, trainer: Trainer[Any], history: Any) -> None:
-        """Write the state after the first step and the last, and every so often in between."""
+        """Write the state every so often, and after the last step."""
         start = time.monotonic()
         wanted = start >= self.due or trainer.taken == trainer.steps
         if self.path and trainer.team.leads and wanted:

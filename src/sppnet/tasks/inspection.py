@@ -64,7 +64,8 @@ class Inspector:
         channels = self.layers[layer].channels
         if any(not 0 <= number < channels for number in filters):
             raise InputError(f"filters: this layer's are numbered from 0 to {channels - 1}")
-        seen, peaks, typical = [], torch.empty(3, channels, 0), torch.zeros(channels)
+        seen: list[ImageLike] = []
+        peaks, typical = torch.empty(3, channels, 0), torch.zeros(channels)
         for image in images:
             maps = self._inspected(image, layer)[1]
             peaks = _strongest(torch.cat([peaks, _peaks(maps, len(seen))], 2))

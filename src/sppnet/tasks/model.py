@@ -102,9 +102,10 @@ class Model(ABC, Generic[Result]):
         """
         names = tuple([classes] if isinstance(classes, str) else classes or self.classes)
         places, sweep = places_of(names, self.classes), self.sweep(image, window, fine)
-        grid = sweep.x, sweep.y, sweep.window
-        described = names, *image_size(image), image, self.value_range
-        return Scan(gathered(sweep, places), *grid, *described)
+        scores, (width, height) = gathered(sweep, places), image_size(image)
+        return Scan(
+            scores, sweep.x, sweep.y, sweep.window, names, width, height, image, self.value_range
+        )
 
     def sweep(self, image: ImageLike, window: float | None, fine: bool) -> Sweep:
         raise InputError("this model scores chosen windows, not a grid of them, so it cannot scan")

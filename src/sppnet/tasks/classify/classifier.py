@@ -124,7 +124,7 @@ class Classifier(Classifying):
     @torch.no_grad()
     def averaged(self, image: ImageLike, sights: Sequence[Sight]) -> np.ndarray:
         """The mean of every window's probabilities. Equal views share a pass."""
-        asked = defaultdict(list)
+        asked: dict[View, list[list[float]]] = defaultdict(list)
         for sight in sights:
             asked[sight.view] += sight.windows.tolist()
         found = []

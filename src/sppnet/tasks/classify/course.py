@@ -27,13 +27,14 @@ class Paper:
     views: str
     epochs: int
     descent: Descent
+    full_batch: int  # the least that takes the whole of its rate
 
 
 _HALVINGS = tuple(epoch / 90 for epoch in (30, 50, 60, 70, 80))
 _SPP_DESCENT = Descent(0.01, 0.9, 5e-4, 0.1, (0.75, 0.9), on_plateaus=True)
 _OVERFEAT_DESCENT = Descent(0.05, 0.6, 1e-5, 0.5, _HALVINGS)
-SPP = Paper("spp", "zf5", (6, 3, 2, 1), "whole", 70, _SPP_DESCENT)
-OVERFEAT = Paper("overfeat", "overfeat-fast", None, "dense", 90, _OVERFEAT_DESCENT)
+SPP = Paper("spp", "zf5", (6, 3, 2, 1), "whole", 70, _SPP_DESCENT, 128)
+OVERFEAT = Paper("overfeat", "overfeat-fast", None, "dense", 90, _OVERFEAT_DESCENT, 32)
 
 
 @dataclass(frozen=True)
@@ -90,12 +91,12 @@ def checked_descent(
     paper: Paper, trained: bool, adaptive: bool, batch: int, rate: float | None
 ) -> Descent:
     """The paper's schedule, with AdamW in place of its SGD if `adaptive`."""
-    descent = replace(paper.descent, judged=[])
+    descent, full_batch = replace(paper.descent, judged=[]), paper.full_batch
     if adaptive:
-        usual = _ADAM_RATE / (10 if trained else 1)
+        usual, full_batch = _ADAM_RATE / (10 if trained else 1), _PAPERS_BATCH
         descent = replace(descent, rate=usual, decay=_ADAM_DECAY, adaptive=True)
     if rate is None:
-        rate = descent.rate * math.sqrt(batch / _PAPERS_BATCH)
+        rate = descent.rate * math.sqrt(min(1, batch / full_batch))
     if not 0 < rate < math.inf:
         raise InputError(f"rate {rate}: must be above 0")
     return replace(descent, rate=rate)

@@ -74,7 +74,8 @@ def _train(
     settings |= {"hold_back": hold_back}
 
     net, knows_classes = start.adapted(design, classes)
-    fields = job.model_fields() | {"threshold": 0.5, "multi_label": multi_label}
+    fields = job.model_fields()
+    fields.update(threshold=0.5, multi_label=multi_label)
     fields["learnt_from"] |= start.learnt_from
     views = paper.views if flip else "whole"
     if job.val:  # useless labels are refused now, not after hours

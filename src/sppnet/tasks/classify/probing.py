@@ -95,7 +95,8 @@ def _fit(descriptors: Descriptors, targets: Targets, choice: Choice) -> LinearHe
     moments = {level: descriptors.moments(places, level) for level in levels}
     mean, spread = map(torch.cat, zip(*moments.values(), strict=True))
     # Every level has an equal say, however many bins it has, as in cross-validation.
-    shares = np.float32([1 / descriptors.length(level) for level in levels]) / len(levels) ** 0.5
+    lengths = np.array([descriptors.length(level) for level in levels], np.float32)
+    shares = 1 / lengths / len(levels) ** 0.5
     factors = np.repeat(shares, [level * level * mean.shape[1] for level in levels])
 
     def rows(some: np.ndarray) -> np.ndarray:

@@ -48,5 +48,5 @@ class Targets:
         # A class keeps its share of the set, so that probabilities are calibrated for that mix.
         groups = [places[rarest == label] for label in classes]
         taken = [g[: max(_LEAST_PER_CLASS, len(g) * count // len(places))] for g in groups]
-        enough = np.searchsorted(np.cumsum(list(map(len, taken))), count) + 1
+        enough = int(np.searchsorted(np.cumsum(list(map(len, taken))), count)) + 1
         return np.concatenate(taken[: max(2, enough)])
