@@ -2,7 +2,7 @@
 
 python benchmarks/spp_detection.py VOC_FOLDER WORK_FOLDER [--runs NAME...]
 
-WORK_FOLDER keeps the proposals, the feature maps (23 GB for five scales) and each run's model
+WORK_FOLDER keeps the proposals, the feature maps (17 GB) and each run's model
 and results. Runs that it already holds are not repeated.
 """
 
@@ -29,17 +29,18 @@ from sppnet.proposals.stored import proposals_line
 from sppnet.tasks.detect_spp.model import PROPOSALS, SppDetector
 from sppnet.tasks.detect_spp.training import FIVE_SIZES
 
+LIGHT = {"backbone": "mobilenetv3_large_100.ra_in1k"}  # five scales take it a quarter of an hour
 POOLED = {"tune": False, "regress": False}
 # For each run: the options of training, and the paper's mAP without and with regression.
 RUNS = {
-    "pooled-688": ({"sizes": [688], **POOLED}, 43.0, None),
-    "tuned-688": ({"sizes": [688]}, 54.5, 58.0),
-    "area-480": ({"sizes": [480], "pooling": "area"}, None, None),
-    "pooled-five": ({"sizes": FIVE_SIZES, **POOLED}, 44.9, None),
-    "tuned-five": ({"sizes": FIVE_SIZES}, 55.2, 59.2),
+    "pooled-688": (LIGHT | POOLED, 43.0, None),
+    "tuned-688": (LIGHT, 54.5, 58.0),
+    "pooled-five": (LIGHT | POOLED | {"sizes": FIVE_SIZES}, 44.9, None),
+    "tuned-five": (LIGHT | {"sizes": FIVE_SIZES}, 55.2, 59.2),
+    "convnext-480": ({"sizes": [480]}, None, None),
     "default": (None, None, None),
 }
-PAIRS = {("tuned-688", "area-480"): None, ("tuned-five", "area-480"): 60.9}
+PAIRS = {("tuned-five", "convnext-480"): 60.9}
 
 
 def write_proposals(voc: Path, path: Path) -> None:

@@ -5,6 +5,7 @@ python benchmarks/views.py DATA [errors] [times] [scan]
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -18,8 +19,8 @@ from sppnet.features.schemes import SCHEMES
 from sppnet.nets import FullyConvolutional, network
 from sppnet.nets.papers import PLANS, Conv, Plan, Pool
 
-NETWORK, PARTNER = "resnet18.a1_in1k", "mobilenetv3_large_100.ra_in1k"
-BATCH = 8  # crops; the quickest of 4, 8, 16 and 32
+NETWORK, PARTNER = "mobilenetv3_large_100.ra_in1k", "resnet18.a1_in1k"
+BATCHES = 4, 8, 25  # crops are run in whichever is quickest
 
 
 def schemes():
@@ -29,9 +30,9 @@ def schemes():
     for scales in 1, 6:
         for views in "dense-coarse", "dense":
             yield f"{views}, {scales}", model.using(views=views, scales=scales)
-    partner = sppnet.load(PARTNER).using(views="dense-coarse")
-    yield "partner, dense-coarse, 6", partner
-    yield "both, dense-coarse, 6", partner.combined_with([model.using(views="dense-coarse")])
+    one, partner = (m.using(views="dense-coarse", scales=1) for m in (model, sppnet.load(PARTNER)))
+    yield "partner, dense-coarse, 1", partner
+    yield "both, dense-coarse, 1", one.combined_with([partner])
 
 
 def errors(data: Path) -> None:
@@ -45,14 +46,19 @@ def errors(data: Path) -> None:
         print(f"| {name} | {' | '.join(figures)} |", flush=True)
 
 
-def on_crops(model, crops: torch.Tensor) -> torch.Tensor:
+def on_crops(model, crops: torch.Tensor, batch: int) -> torch.Tensor:
     """The same frozen network, in the same precision, on (N, H, W, 3) bytes."""
     net = model.backbone.net
-    logits = [net.head(model.backbone(batch)[0].mean((2, 3))) for batch in crops.split(BATCH)]
+    logits = [net.head(model.backbone(some)[0].mean((2, 3))) for some in crops.split(batch)]
     return torch.cat(logits).float().softmax(1)
 
 
-def six_scales_as_crops(model, path: Path) -> torch.Tensor:
+def quickest_batch(model) -> int:
+    crops = torch.zeros(25, 224, 224, 3, dtype=torch.uint8)
+    return min(BATCHES, key=lambda size: milliseconds(lambda: on_crops(model, crops, size), runs=2))
+
+
+def six_scales_as_crops(model, batch: int, path: Path) -> torch.Tensor:
     sights = SCHEMES["six-scales"](model.optics, image_size(path))
     views = list(dict.fromkeys(sight.view for sight in sights))
     pixels = dict(zip(views, render(path, views, None), strict=True))
@@ -60,12 +66,12 @@ def six_scales_as_crops(model, path: Path) -> torch.Tensor:
     for sight in sights:
         for x0, y0, x1, y1 in sight.windows.astype(int):
             crops.setdefault((x1 - x0, y1 - y0), []).append(pixels[sight.view][y0:y1, x0:x1])
-    found = [on_crops(model, torch.from_numpy(np.stack(alike))) for alike in crops.values()]
+    found = [on_crops(model, torch.from_numpy(np.stack(alike)), batch) for alike in crops.values()]
     return torch.cat(found).mean(0)
 
 
 def times(data: Path) -> None:
-    paths = sorted((data / "imagenet-val/original").iterdir())[:10]
+    paths = sorted((data / "imagenet-val/original").iterdir())[:5]
 
     def each(call) -> float:
         for path in paths:  # the first pass at a new shape prepares its kernels
@@ -75,12 +81,13 @@ def times(data: Path) -> None:
             call(path)
         return 1000 * (time.perf_counter() - started) / len(paths)
 
-    spent = {name: each(model.predict) for name, model in schemes()}
-    model = sppnet.load(NETWORK)
-    spent["six-scales as crops"] = each(lambda path: six_scales_as_crops(model, path))
-    for name, each_image in spent.items():
-        print(f"| {name} | {each_image:.0f} ms |")
-    print(f"maps take {spent['six-scales'] / spent['six-scales as crops']:.2f} of the time")
+    for name, model in schemes():
+        print(f"| {name} | {each(model.predict):.0f} ms |", flush=True)
+    for name in NETWORK, PARTNER:
+        model = sppnet.load(name).using(views="six-scales")
+        as_crops = partial(six_scales_as_crops, model, quickest_batch(model))
+        maps, crops = each(model.predict), each(as_crops)
+        print(f"{name}: 96 + 2 views {maps:.0f} ms, as crops {crops:.0f} ms: {maps / crops:.2f}")
 
 
 def windows(pixels: torch.Tensor) -> torch.Tensor:
@@ -91,11 +98,14 @@ def windows(pixels: torch.Tensor) -> torch.Tensor:
 def scan(data: Path) -> None:
     pixels = np.array(load_image(data / "large/DJI_0019.JPG").crop((1500, 600, 2500, 1600)))
     rows = windows(torch.from_numpy(pixels))
-    for name in NETWORK, "resnet50.a1_in1k":
+
+    def cropped(model, batch: int) -> list[torch.Tensor]:
+        return [on_crops(model, row.contiguous(), batch) for row in rows]
+
+    for name in NETWORK, PARTNER:
         model = sppnet.load(name)
-        ours = milliseconds(lambda model=model: model.scan(pixels), seconds=1.5, runs=3)
-        on_crops(model, rows[0].contiguous())
-        crops = milliseconds(lambda model=model: [on_crops(model, r.contiguous()) for r in rows])
+        ours = milliseconds(partial(model.scan, pixels), seconds=1.5, runs=3)
+        crops = milliseconds(partial(cropped, model, quickest_batch(model)))
         print(f"| {name} | {ours:.0f} ms | {crops:.0f} ms | {crops / ours:.1f}x |", flush=True)
 
     layers = Conv(8, 4, 4), Conv(16, 3), Pool(2, 2), Conv(16, 4), Pool(2, 2)

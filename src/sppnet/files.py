@@ -1,10 +1,16 @@
-"""Writing files so that a failure never leaves half of one."""
+"""Telling files apart, and writing them so that a failure never leaves half of one."""
 
+import hashlib
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
 
 
 @contextmanager

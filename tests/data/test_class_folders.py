@@ -46,3 +46,18 @@ def test_splits_are_kept_apart(tmp_path):
 def test_unlabelled_layouts_are_not_taken_for_classes(tmp_path, names):
     with pytest.raises(InputError, match="no class folders"):
         read_labels(write(tmp_path, *names))
+
+
+@pytest.mark.parametrize("layout", ["{split}ing_set/{name}", "{name}/{split}"])
+def test_other_ways_of_splitting_keep_test_images_out_of_training(tmp_path, layout):
+    for split in "train", "test":
+        write(tmp_path, *(f"{layout.format(split=split, name=n)}/{split}.png" for n in "ab"))
+    for purpose, file in ("train", "train.png"), ("eval", "test.png"):
+        labels = read_labels(tmp_path, purpose=purpose)
+        assert classes(labels) == ["a", "b"] and {i.path.name for i in labels.images} == {file}
+
+
+def test_a_flat_test_folder_is_not_a_class(tmp_path):
+    labels = read_labels(write(tmp_path, "a/1.png", "b/1.png", "test/2.png"))
+    assert labels.classes == ("a", "b")
+    assert "Left out 1 image in no class folder: 2.png." in labels.notes

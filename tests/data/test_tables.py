@@ -24,6 +24,10 @@ WHOLE = (0, 0, 100, 80)
         CLEAN.replace("a.jpg", "C:\\photos\\a.jpg"),
         "a.jpg,10.5,20,50,60,cat\na.jpg,0,0,30,40,dog\n",
         ",image_id,x,y,width,height,name\n0,a,10.5,20,39.5,40,cat\n1,a,0,0,30,40,dog\n",
+        "image,class,x,y,width,height,image_width,image_height\n"
+        "a.jpg,cat,10.5,20,39.5,40,100,80\na.jpg,dog,0,0,30,40,100,80\n",
+        "image,class,xmin,ymin,width,height\na.jpg,cat,10.5,20,39.5,40\na.jpg,dog,0,0,30,40\n",
+        "id,name,class,x1,y1,x2,y2\n1,a.jpg,cat,10.5,20,50,60\n2,a.jpg,dog,0,0,30,40\n",
         "image,x1,y1,x2,y2,label\na.jpg,10.5,20,50,60,cat\na.jpg,0,0,30,40,dog\n",
         "image,cx,cy,w,h,label\na.jpg,30.25,40,39.5,40,cat\na.jpg,15,20,30,40,dog\n",
         "ImageID,LabelName,XMin,XMax,YMin,YMax\na,cat,.105,.5,.25,.75\na,dog,0,.3,0,.5\n",
@@ -116,3 +120,17 @@ def test_a_table_does_not_displace_other_labels(files):
     assert f"give {files.root / 'boxes.csv'}" in labels.notes[0]
     files.voc("cat/a.xml")
     assert read_labels(files.root).format == "VOC"
+
+
+def test_polygons_are_not_taken_for_boxes(files):
+    files.images("a.jpg")
+    table = files.text("labels.csv", "image,x1,y1,x2,y2,x3,y3,x4,y4\na.jpg,1,1,9,2,9,9,1,8\n")
+    with pytest.raises(InputError, match="holds polygons"):
+        read_labels(table)
+
+
+def test_a_test_table_holds_its_images_out_of_unsplit_voc_labels(files, contents):
+    files.images("images/a.jpg", "images/b.jpg")
+    files.voc("annotations/a.xml"), files.voc("annotations/b.xml")
+    files.text("test_labels.csv", HEADER + "b.jpg,cat,10,20,50,60\n")
+    assert list(contents(read_labels(files.root))) == ["images/a.jpg"]

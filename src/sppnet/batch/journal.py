@@ -13,7 +13,7 @@ from typing import IO, Any
 
 from sppnet.batch.worker import Arrays
 from sppnet.data.folders import in_full
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 
 Stamp = list[int] | None  # a file's size and date

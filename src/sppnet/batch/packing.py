@@ -9,7 +9,7 @@ from typing import Any
 
 import torch
 
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 from sppnet.proposals.stored import StoredProposals
 from sppnet.tasks.group import Group
 from sppnet.tasks.loading import load

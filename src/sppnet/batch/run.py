@@ -19,7 +19,7 @@ from sppnet.data.destinations import mirrored_paths, writing
 from sppnet.data.exports import make_writer
 from sppnet.data.folders import DRAWING_SUFFIX, in_full
 from sppnet.data.inputs import image_paths
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 from sppnet.tasks.model import Model
 

@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from sppnet.batch.predictor import Found
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 
 _MOST_LISTED = 30
 

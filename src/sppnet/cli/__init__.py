@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import sys
 from typing import Any
 
@@ -57,3 +58,5 @@ def main() -> None:
     # at exit, would take more than a second.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    if not sys.stderr.isatty():  # in a log, every redrawing of a progress bar would stay
+        os.environ.setdefault("TQDM_MININTERVAL", "15")

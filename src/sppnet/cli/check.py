@@ -16,7 +16,7 @@ from sppnet.cli import options
 @click.option(
     "--sheet", metavar="FILE", type=options.PATH, help="Draw a sample, to this .png or .jpg."
 )
-@click.option("--font", metavar="FILE", type=options.PATH, help="The font for the sheet.")
+@options.font
 def check(
     data: Path, split: str | None, as_json: bool, sheet: Path | None, font: Path | None
 ) -> None:
@@ -28,12 +28,10 @@ def check(
     from sppnet.data import check_report, check_sheet
     from sppnet.data.checking import check_labels
     from sppnet.data.destinations import text_output
-    from sppnet.data.drawing import font_for
-    from sppnet.data.sheets import check_sheet_file, save_sheet
+    from sppnet.data.picture_files import check_picture, save_picture
 
     if sheet:
-        check_sheet_file(sheet)
-        font_for((), 10, font)
+        check_picture(sheet, font=font)
     found = check_labels(data, split)
     with text_output(None) as stream:
         if as_json:
@@ -41,7 +39,7 @@ def check(
         else:
             print(*check_report.lines(found), sep="\n", file=stream)
     if sheet:
-        save_sheet(check_sheet.sheet(found, font), sheet)
+        save_picture(check_sheet.sheet(found, font), sheet)
         click.echo(f"Saved the sheet to {click.format_filename(sheet)}", err=True)
     if found.failed:
         sys.exit(1)

@@ -30,7 +30,7 @@ def index(folder: Path, output: Path, force: bool, ray: str | None, device: str)
     from sppnet.batch import describer
     from sppnet.cli.inputs import exit_if_damaged
     from sppnet.data.destinations import check_folder
-    from sppnet.data.sources import counted
+    from sppnet.data.wording import counted
 
     check_folder(output.resolve().parent)
     cluster, device = options.placed(ray, device)

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from sppnet.data import LabelSet, read_labels
 from sppnet.data.folders import LABEL_SUFFIXES
+from sppnet.data.formats import FINDERS, OTHER_FINDERS
 from sppnet.data.reading import find_sources
 from sppnet.errors import InputError
 
@@ -20,7 +21,7 @@ def labelled_set(inputs: Sequence[Path], split: str | None, *, needs_ids: bool) 
         if split or any(map(_is_label_file, inputs)):
             named = next(filter(_is_label_file, inputs), first)
             raise InputError(f"{named}: a labelled set must be the only input")
-    elif split or _is_label_file(first) or (needs_ids and first.is_dir() and find_sources(first)):
+    elif split or _is_label_file(first) or (needs_ids and _holds_labels(first)):
         return read_labels(first, split=split, purpose="eval")
     return None
 
@@ -28,6 +29,10 @@ def labelled_set(inputs: Sequence[Path], split: str | None, *, needs_ids: bool) 
 def exit_if_damaged(errors: Sequence[str], labels: LabelSet | None = None) -> None:
     if errors or (labels and labels.damaged):
         sys.exit(1)
+
+
+def _holds_labels(path: Path) -> bool:
+    return path.is_dir() and bool(find_sources(path, (*FINDERS, *OTHER_FINDERS)))
 
 
 def _is_label_file(path: Path) -> bool:

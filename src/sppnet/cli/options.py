@@ -36,6 +36,7 @@ device = click.option("--device", default="cpu", help="Where the network runs, s
 scored_split = click.option(
     "--split", metavar="NAME", help="The split of the labels to take.  [default: test, or else val]"
 )
+font = click.option("--font", metavar="FILE", type=PATH, help="For drawing names in other scripts.")
 layer = click.option(
     "--layer", metavar="NAME", help="As `features --list` names it.  [default: the last maps]"
 )

@@ -27,7 +27,7 @@ from sppnet.cli import options
     "scoring, hold every candidate]",
 )
 @click.option("--draw", metavar="DIR", type=options.PATH, help="Draw each result, in this folder.")
-@click.option("--font", metavar="FILE", type=options.PATH, help="For the names that --draw writes.")
+@options.font
 @click.option("--resume", is_flag=True, help="Go on from a run into OUT that was stopped.")
 @options.ray
 @options.scored_split

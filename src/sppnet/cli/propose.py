@@ -42,7 +42,7 @@ def propose(
     from sppnet.data import image_size
     from sppnet.data.destinations import check_output, text_output
     from sppnet.data.inputs import Readable, image_paths
-    from sppnet.data.sources import counted
+    from sppnet.data.wording import counted
     from sppnet.proposals.search import propose_each
     from sppnet.proposals.stored import proposals_line
 

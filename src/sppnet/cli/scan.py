@@ -38,6 +38,7 @@ _LISTED = 5
     help="The side of a classifier's window in the image.  [default: the network's own]",
 )
 @click.option("--fine", is_flag=True, help="Take a classifier's last subsampling at every offset.")
+@options.font
 @options.device
 def scan(
     model_path: Path,
@@ -47,6 +48,7 @@ def scan(
     classes: tuple[str, ...],
     window: float | None,
     fine: bool,
+    font: Path | None,
     device: str,
 ) -> None:
     """Score every window of an image, as a heat map and an array.
@@ -58,14 +60,14 @@ def scan(
     from sppnet.data.scans import check_array
 
     array = array or output.parent / f"{output.stem}.npz"
-    check_picture(output, [image, model_path, array])
+    check_picture(output, [image, model_path, array], font)
     check_output(array, [image, model_path])
     check_array(array)
     found = sppnet.load(model_path, device).scan(image, classes, window=window, fine=fine)
     names = found.strongest()[:_LISTED]
     with writing(array):
         found.save(array)
-    save_picture(found.draw(names[0]), output)
+    save_picture(found.draw(names[0], font), output)
     best = [
         {"label": name, "score": round(score, 6), "box": box.round(2).tolist()}
         for name, (score, box) in zip(names, map(found.best, names), strict=True)

@@ -28,6 +28,7 @@ def _corners(text: str) -> tuple[float, ...]:
 @click.option(
     "--sheet", metavar="FILE", type=options.PATH, help="Draw the matches, in a .jpg or .png."
 )
+@options.font
 @options.device
 def search(
     index_path: Path,
@@ -36,6 +37,7 @@ def search(
     k: int,
     output: Path | None,
     sheet: Path | None,
+    font: Path | None,
     device: str,
 ) -> None:
     """Find the indexed images that show a picture, or a part of one.
@@ -49,7 +51,7 @@ def search(
     if output:
         check_output(output, [index_path, image])
     if sheet:
-        check_picture(sheet, [image, output])
+        check_picture(sheet, [image, output], font)
     found = sppnet.Index(index_path, device).search(image, box, k)
     with text_output(output) as stream:
         for match in found:
@@ -61,4 +63,4 @@ def search(
     elif lost := sum(not match.path.exists() for match in found):
         click.echo(f"{lost} of these files cannot be found; run `sppnet index` again.", err=True)
     if sheet:
-        save_picture(draw_matches(image, found, box), sheet)
+        save_picture(draw_matches(image, found, box, font), sheet)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from sppnet.data.checking import Check
-from sppnet.data.sources import counted
+from sppnet.data.wording import by_kind, counted
 
 
 def figures(check: Check) -> dict[str, Any]:
@@ -32,12 +32,9 @@ def lines(check: Check) -> Iterator[str]:
             sections[f"{name}: Could not use {counted(len(labels.damaged), 'image')}"] = [
                 *labels.damaged
             ]
-        kinds: dict[tuple[str, str], list[str]] = {}
-        for p in check.problems(name):
-            entry = f"{p.file}: {p.detail}" if p.detail else str(p.file)
-            kinds.setdefault((p.sentence, p.noun), []).append(entry)
-        for (sentence, noun), entries in kinds.items():
-            sections[f"{name}: {sentence.replace('{}', counted(len(entries), noun), 1)}"] = entries
+        for title, alike in by_kind(check.problems(name)):
+            entries = [f"{p.file}: {p.detail}" if p.detail else str(p.file) for p in alike]
+            sections[f"{name}: {title}"] = entries
     if shared := [" = ".join(f"{p} ({s})" for s, p in group) for group in check.shared()]:
         sections[f"Found {counted(len(shared), 'image')} in more than one split"] = shared
     for title, entries in sections.items():

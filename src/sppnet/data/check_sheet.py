@@ -11,7 +11,7 @@ from sppnet.data.drawing import FontFile, draw_image
 from sppnet.data.images import measure_value_range
 from sppnet.data.labels import LabelledImage, LabelSet
 from sppnet.data.sheets import contact_sheet
-from sppnet.data.sources import counted, some
+from sppnet.data.wording import counted, some
 
 _PICTURES, _COLUMNS, _SIDE = 30, 6, 320
 

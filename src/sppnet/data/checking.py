@@ -1,6 +1,5 @@
 """Reading every split of a labelled set as training and scoring would, to see what is wrong."""
 
-import hashlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from sppnet.data.repairs import repair
 from sppnet.data.sources import Source
 from sppnet.data.splits import HELD_OUT, choose, has_test, role
 from sppnet.errors import InputError
+from sppnet.files import file_digest
 
 Place = tuple[str, Path]  # a split, and an image that it lists
 
@@ -89,13 +89,8 @@ def _usual(path: Path, sources: Sequence[Source], errors: list[str]) -> list[Sou
 
 def _copies(places: Iterable[Place]) -> list[list[Place]]:
     """Only files of equal length are read, and few are."""
-
-    def digest(path: Path) -> bytes:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").digest()
-
     alike = _repeats(places, lambda path: path.stat().st_size)
-    return [same for group in alike for same in _repeats(group, digest)]
+    return [same for group in alike for same in _repeats(group, file_digest)]
 
 
 def _repeats(places: Iterable[Place], key: Callable[[Path], object]) -> list[list[Place]]:

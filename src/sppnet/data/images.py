@@ -11,7 +11,6 @@ from PIL import Image
 
 from sppnet.data.crops import Crop, crops_of_stream, reduction
 from sppnet.data.depth import ValueRange, deep_pixels, is_deep, on_white, spread, to_8_bit
-from sppnet.data.folders import find_images
 from sppnet.data.opening import check_holdable, opened
 from sppnet.data.orientation import pending_orientation, tagged_orientation, turned, upright
 from sppnet.data.streams import Stream
@@ -19,8 +18,6 @@ from sppnet.errors import InputError
 
 if TYPE_CHECKING:
     from torch import Tensor
-
-__all__ = ["ImageLike", "find_images", "image_size", "load_image", "measure_value_range"]
 
 ImageLike: TypeAlias = "str | os.PathLike[str] | Image.Image | np.ndarray | Tensor"
 

@@ -20,7 +20,7 @@ import yaml
 from sppnet.data.destinations import check_folder, writing
 from sppnet.data.folders import files_in, folders_in, in_full, is_image, stem_key
 from sppnet.data.results import Detections
-from sppnet.data.sources import read_lines
+from sppnet.data.text_files import read_lines
 from sppnet.errors import InputError
 from sppnet.files import replacing
 

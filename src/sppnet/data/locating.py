@@ -78,7 +78,7 @@ def _likely_folders(folder: Path, split: str | None) -> Iterator[Path]:
 
 def _image_folders(top: Path, split: str | None, *, any_name: bool) -> Iterator[Path]:
     def is_own(folder: Path) -> bool:
-        return role(folder.name) is not None and role(folder.name) == role(split)
+        return role(folder.name) == (role(split) or "train")
 
     def children(folder: Path) -> list[Path]:
         allowed = [f for f in folders_in(folder) if is_own(f) or not role(f.name)]

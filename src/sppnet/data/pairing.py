@@ -7,8 +7,9 @@ from pathlib import Path
 from sppnet.data.folders import above, by_stem, files_in, folders_in, in_full, stem_key, walk
 from sppnet.data.labels import Problem
 from sppnet.data.locating import IMAGE_FOLDERS
-from sppnet.data.sources import RawImage, some
+from sppnet.data.sources import RawImage
 from sppnet.data.splits import role, split_of
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 
 LABEL_FOLDERS = ("labels", "annotations")

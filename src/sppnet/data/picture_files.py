@@ -8,6 +8,7 @@ from PIL import Image
 from PIL.PngImagePlugin import PngInfo
 
 from sppnet.data.destinations import check_folder, check_output, writing
+from sppnet.data.drawing import FontFile, font_for
 from sppnet.errors import InputError
 from sppnet.files import replacing
 
@@ -15,8 +16,9 @@ _FORMATS = {".jpg": "JPEG", ".jpeg": "JPEG", ".png": "PNG"}
 _MARK = "Drawn by sppnet"
 
 
-def check_picture(path: Path, others: Iterable[Path | None] = ()) -> None:
+def check_picture(path: Path, others: Iterable[Path | None] = (), font: FontFile = None) -> None:
     """Refuse a bad destination before the work starts. `others` are also read or written."""
+    font_for((), 10, font)
     if path.suffix.lower() not in _FORMATS:
         raise InputError(f"{path}: a picture's name must end in .jpg or .png")
     if any(other and other.resolve() == path.resolve() for other in others):

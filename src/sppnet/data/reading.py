@@ -11,8 +11,9 @@ from sppnet.data.formats import FINDERS, OTHER_FINDERS, class_folders, coco, csv
 from sppnet.data.labels import LabelSet, Problem
 from sppnet.data.pairing import label_folders_for
 from sppnet.data.repairs import repair
-from sppnet.data.sources import Finder, RawLabels, Source, some
+from sppnet.data.sources import Finder, RawLabels, Source
 from sppnet.data.splits import HELD_OUT, Purpose, choose, has_test, role
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 
 
@@ -81,10 +82,10 @@ def without_held_out(
 ) -> RawLabels:
     """Drop the images that a test or validation split also holds."""
     if role(source.split) is None:  # labels for everything, which another format may split
-        beside = above(source.path)
-        files = [file for file in files_in(beside) if role(file.stem)]
-        rivals = [*sources, *coco.find(beside, files)]
-        rivals += csv_labels.find(beside, files) if source.format == csv_labels.FORMAT else []
+        rivals = [*sources]
+        for place in (above(source.path), source.path)[: 1 + source.path.is_dir()]:
+            files = [file for file in files_in(place) if role(file.stem)]
+            rivals += [*coco.find(place, files), *csv_labels.find(place, files)]
     else:
         rivals = [rival for rival in sources if rival.format == source.format]
     takes_val = role(source.split) == "trainval" and (named or has_test(sources))

@@ -12,7 +12,8 @@ import numpy as np
 from sppnet.data.images import inspect_image
 from sppnet.data.labels import Id, LabelledImage, LabelSet, Problem, image_ids
 from sppnet.data.limits import IMAGE_BOXES, SET_BOXES, check_boxes
-from sppnet.data.sources import RawImage, RawLabels, Source, counted, problem_notes
+from sppnet.data.sources import RawImage, RawLabels, Source
+from sppnet.data.wording import counted, problem_notes
 from sppnet.errors import InputError
 
 _SLACK = 1.0  # pixels of overhang that come from rounding, or from counting from 0 in VOC

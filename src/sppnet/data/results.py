@@ -120,6 +120,11 @@ class Classification(_Drawable):
         keep = self.scores >= threshold
         return replace(self, scores=self.scores[keep], labels=self.labels[keep])
 
+    def to_numpy(self) -> np.ndarray:
+        """The score of each of `classes`, with 0 for those that are not listed."""
+        scores = dict(zip(self.labels.tolist(), self.scores.tolist(), strict=True))
+        return np.array([scores.get(name, 0) for name in self.classes], np.float32)
+
     def top(self, count: int) -> "Classification":
         """The `count` likeliest."""
         return replace(self, scores=self.scores[:count], labels=self.labels[:count])

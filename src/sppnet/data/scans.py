@@ -9,10 +9,9 @@ import numpy as np
 from PIL import Image
 
 from sppnet.data.depth import ValueRange
-from sppnet.data.drawing import draw_boxes
+from sppnet.data.drawing import FontFile, draw_boxes, fitted
 from sppnet.data.heat import heat_map
 from sppnet.data.images import ImageLike, load_image
-from sppnet.data.sheets import fitted
 from sppnet.errors import InputError
 from sppnet.files import replacing
 
@@ -44,7 +43,7 @@ class Scan:
         centre, half = np.array([self.x[column], self.y[row]]), np.divide(self.window, 2)
         return float(scores[row, column]), np.concatenate([centre - half, centre + half])
 
-    def draw(self, name: str | None = None) -> Image.Image:
+    def draw(self, name: str | None = None, font: FontFile = None) -> Image.Image:
         """A class's scores as a heat map, with its best window. By default, the strongest class."""
         name = self.strongest()[0] if name is None else name
         original = self.width, self.height
@@ -53,7 +52,12 @@ class Scan:
         zoom, place = np.divide(size, original), self.classes.index(name)
         picture = heat_map(picture, self.scores[place], self.x * zoom[0], self.y * zoom[1])
         score, box = self.best(name)
-        return draw_boxes(picture, box[None] * np.tile(zoom, 2), [f"{name} {score:.2f}"], [place])
+        boxes, captions = box[None] * np.tile(zoom, 2), [f"{name} {score:.2f}"]
+        return draw_boxes(picture, boxes, captions, [place], font=font)
+
+    def _repr_png_(self) -> bytes | None:
+        """How a notebook shows it."""
+        return self.draw()._repr_png_()
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write `scores`, `x`, `y`, `window` and `classes` as one of NumPy's .npz files."""

@@ -2,21 +2,13 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from pathlib import Path
 
 from PIL import Image, ImageDraw
-from PIL.PngImagePlugin import PngInfo
 
-from sppnet.data.destinations import check_output, writing
 from sppnet.data.drawing import FontFile, fitted, font_for, shortened
-from sppnet.data.sources import head
-from sppnet.errors import InputError
-from sppnet.files import replacing
 
 _GAP = 8
 _TEXT = 14
-_KINDS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG"}
-_MARK = "A contact sheet by sppnet"
 
 
 def contact_sheet(
@@ -47,22 +39,3 @@ def contact_sheet(
         for row, line in enumerate(caption.splitlines()):
             pen.text((x, y + side + 2 + row * leading), shortened(line, face, side), "black", face)
     return sheet
-
-
-def check_sheet_file(path: Path) -> None:
-    """Refuse a file that a sheet cannot be saved to. An earlier sheet may be replaced."""
-    if path.suffix.lower() not in _KINDS:
-        raise InputError(f"{path}: a sheet is a picture; end its name with .png or .jpg")
-    if _MARK.encode() not in head(path):
-        check_output(path)
-
-
-def save_sheet(sheet: Image.Image, path: Path) -> None:
-    check_sheet_file(path)
-    text = PngInfo()
-    text.add_text("Comment", _MARK)
-    with writing(path), replacing(path) as scratch:
-        kind = _KINDS[path.suffix.lower()]
-        sheet.save(
-            scratch, kind, comment=_MARK, quality=92, subsampling=0, pnginfo=text, compress_level=3
-        )

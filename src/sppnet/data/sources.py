@@ -8,8 +8,6 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sppnet.data.labels import Id, Problem
-from sppnet.data.limits import SET_FILE_BYTES, check_bytes
-from sppnet.errors import InputError
 
 WHOLE_IMAGE = (0, 0, 1, 1)  # the relative box of a class that was given without one
 _UNSEEN = re.compile("[\0-\x1f\x7f-\x9f\u200b\ufeff]")
@@ -58,35 +56,6 @@ class Source:
 Finder = Callable[[Path, Sequence[Path]], list[Source]]  # given a path and the files below it
 
 
-def read_bytes(path: Path, most: int) -> bytes:
-    try:
-        check_bytes(path.stat().st_size, most, path)
-        if not path.is_file():  # a pipe or a device may never end
-            raise InputError(f"{path}: not a regular file")
-        return path.read_bytes()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from error
-
-
-def read_text(path: Path, most_bytes: int = SET_FILE_BYTES) -> str:
-    try:
-        return read_bytes(path, most_bytes).decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it again as UTF-8") from error
-
-
-def read_lines(path: Path) -> list[str]:
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
-
-
-def head(path: Path, size: int = 4096) -> bytes:
-    """The start of a file, enough to tell what kind it is."""
-    if not path.is_file():
-        return b""
-    with path.open("rb") as file:
-        return file.read(min(size, path.stat().st_size))
-
-
 def class_name(written: object) -> str:
     """One spelling for names that look the same, whatever their spaces and accents are made of."""
     name = " ".join(_UNSEEN.sub(" ", unicodedata.normalize("NFC", str(written))).split())
@@ -113,26 +82,3 @@ def number(written: object) -> float:
 
 def is_set(flag: object) -> bool:
     return str(flag).strip().lower() in ("1", "1.0", "true", "yes")
-
-
-def counted(count: int, noun: str) -> str:
-    plural = noun + ("es" if noun.endswith(("s", "x")) else "s")
-    return f"{count:,} {noun if count == 1 else plural}"
-
-
-def problem_notes(problems: Iterable[Problem]) -> list[str]:
-    """A sentence for each kind of problem, with their number and the first few files."""
-    files: dict[tuple[str, str], list[str]] = {}
-    for problem in problems:
-        files.setdefault((problem.sentence, problem.noun), []).append(problem.file.name)
-    return [
-        f"{sentence.replace('{}', counted(len(names), noun), 1)}: {some(names)}."
-        for (sentence, noun), names in files.items()
-    ]
-
-
-def some(names: Iterable[object], most: int = 3) -> str:
-    """The first few of `names`, for a message."""
-    unique = list(dict.fromkeys(map(str, names)))
-    rest = f" and {len(unique) - most:,} more" if len(unique) > most else ""
-    return ", ".join(unique[:most]) + rest

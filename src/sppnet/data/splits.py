@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from sppnet.data.folders import folders_in, in_full
-from sppnet.data.sources import Source, some
+from sppnet.data.sources import Source
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 
 Purpose = Literal["train", "val", "eval"]

@@ -5,7 +5,7 @@ import json
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from itertools import takewhile
 from operator import eq
 from pathlib import Path, PureWindowsPath
@@ -13,10 +13,13 @@ from typing import Any
 
 import numpy as np
 
-from sppnet.data.formats.coco import _key as id_key
+from sppnet.data.folders import in_full
+from sppnet.data.formats.coco import id_key
 from sppnet.data.labels import LabelledImage, LabelSet
 from sppnet.data.results import Detections
-from sppnet.data.sources import class_name, counted, read_text, some
+from sppnet.data.sources import class_name
+from sppnet.data.text_files import read_text
+from sppnet.data.wording import counted, some
 from sppnet.errors import InputError
 
 Row = tuple[str, float, list[float]]  # class name, score, x0 y0 x1 y1
@@ -124,10 +127,14 @@ def _row(name: str, score: Any, box: Sequence[Any]) -> Row:
 
 def _paired(entries: list[Any], key: str, truth: LabelSet) -> list[Any]:
     """The entry of each labelled image. There may be others, as from a run over a whole folder."""
-    by_name = defaultdict(list)
+    by_name, by_file = defaultdict(list), defaultdict(list)
     for entry in entries:
         by_name[PureWindowsPath(entry[key]).name].append(entry)
-    choices = [list(_likeliest(i.path, by_name[i.path.name], key)) for i in truth.images]
+        by_file[in_full(Path(entry[key]))].append(entry)
+    choices = [
+        by_file[in_full(image.path)] or _likeliest(image.path, by_name[image.path.name], key)
+        for image in truth.images
+    ]
     if missing := [i.path.name for i, own in zip(truth.images, choices, strict=True) if not own]:
         images = counted(len(missing), "labelled image")
         raise InputError(f"has no entry for {images}: {some(missing)}")
@@ -143,7 +150,7 @@ def _paired(entries: list[Any], key: str, truth: LabelSet) -> list[Any]:
     return [own[0] for own in choices]
 
 
-def _likeliest(path: Path, namesakes: list[Any], key: str) -> Iterator[Any]:
+def _likeliest(path: Path, namesakes: list[Any], key: str) -> list[Any]:
     """Those with the most folders in common, unless they name another picture on this disk."""
     shared = {}
     for place, entry in enumerate(namesakes):
@@ -151,7 +158,8 @@ def _likeliest(path: Path, namesakes: list[Any], key: str) -> Iterator[Any]:
         if not named.is_file() or filecmp.cmp(named, path):
             tail = PureWindowsPath(entry[key]).parts[::-1]
             shared[place] = sum(takewhile(bool, map(eq, tail, path.absolute().parts[::-1])))
-    return (namesakes[place] for place, count in shared.items() if count == max(shared.values()))
+    most = max(shared.values(), default=0)
+    return [namesakes[place] for place, count in shared.items() if count == most]
 
 
 def _detections(image: LabelledImage, rows: list[Row], classes: tuple[str, ...]) -> Detections:

@@ -14,7 +14,7 @@ from sppnet.data.folders import in_full
 from sppnet.data.formats.tables import as_text
 from sppnet.data.labels import Id
 from sppnet.data.results import Classification, Detections
-from sppnet.data.sources import head
+from sppnet.data.text_files import head
 
 
 def write_json_lines(
@@ -83,8 +83,8 @@ def write_csv(
 
 def holds_results(file: Path) -> bool:
     """Whether a file is empty or holds JSON results, and so is safe to replace."""
-    opening = rb'\s*\Z|\{"image": .*"(detections|classes|boxes|box)": |\[\s*(\]|\{"image_id": )'
-    return re.match(opening, head(file)) is not None
+    line = rb'\{"image": ".*?", "width": \d+, "height": \d+, "(detections|classes|boxes|score)": '
+    return re.match(rb'\s*\Z|\[\s*(\]|\{"image_id": )|' + line, head(file)) is not None
 
 
 def _seen_from(folder: Path | None, image: Path) -> str:

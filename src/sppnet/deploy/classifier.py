@@ -15,7 +15,7 @@ from sppnet.deploy.sights import classification, table
 from sppnet.deploy.tracing import traced
 from sppnet.errors import InputError
 from sppnet.nets import FullyConvolutional
-from sppnet.tasks.classify.classifier import _SHORTLIST, DENSE
+from sppnet.tasks.classify.classifier import DENSE, SHORTLIST
 from sppnet.tasks.classify.probe import ProbeClassifier, pyramid
 from sppnet.tasks.classify.whole import NetClassifier
 
@@ -36,7 +36,7 @@ def graph_of(model: Exportable, threshold: float | None) -> ir.Model:
         "nothing": np.zeros((0, classes), np.float32),
         "multi_label": model.multi_label,
         "threshold": np.float32(least),
-        "most": _SHORTLIST if shortlisted else classes,
+        "most": SHORTLIST if shortlisted else classes,
     }
     examples = [
         (

@@ -8,12 +8,12 @@ import numpy as np
 from sppnet.deploy.linking import DOUBLE, FLOAT, INT64, layers, op, scripted
 from sppnet.deploy.merging import areas, descending, merge_looks, places_of, rows, suppress
 from sppnet.deploy.pixels import rendered, shrunk, size_of
-from sppnet.features.scale import _MOST_ZOOM
+from sppnet.features.scale import MOST_ZOOM
 from sppnet.features.tiles import WHOLE_SIDE
-from sppnet.tasks.detect.model import _LEAST_SCORE
+from sppnet.tasks.detect.model import LEAST_SCORE
 
 _WINDOWS_AT_ONCE = 32
-_TINY_ZOOM = 2 * _MOST_ZOOM
+_TINY_ZOOM = 2 * MOST_ZOOM
 _NO_BOXES = np.zeros((0, 4), np.float32)
 _NO_SCORES = np.zeros(0, np.float32)
 _NO_NUMBERS = np.zeros(0, np.int64)
@@ -91,7 +91,7 @@ def detections(
             cells, chances = _verified(coarse, fine, cells, chances, poses, refinements)
             seen = _to_image(cells * stride + origin, original, size, turn, corner)
             solid = op.Unsqueeze(areas(seen) > 0, [1])
-            pairs = op.NonZero((chances >= _LEAST_SCORE) & solid)
+            pairs = op.NonZero((chances >= LEAST_SCORE) & solid)
             sure = op.GatherND(chances, op.Transpose(pairs))
             seen, sure, named = suppress(op.Gather(seen, pairs[0]), sure, pairs[1], overlap)
             boxes, scores = op.Concat(boxes, seen, axis=0), op.Concat(scores, sure, axis=0)

@@ -10,9 +10,9 @@ Sizes are width, height.
 import numpy as np
 
 from sppnet.deploy.linking import BYTE, DOUBLE, FLOAT, INT32, INT64, op, scripted
-from sppnet.features.views import _MARGIN_COLOUR
+from sppnet.features.views import MARGIN_COLOUR
 
-_MARGIN = np.array(_MARGIN_COLOUR, np.float32)
+_MARGIN = np.array(MARGIN_COLOUR, np.float32)
 _ONE = 2**22  # Pillow's weights are whole multiples of 1 / _ONE
 _HALF = _ONE // 2
 _MEAN_ONE = 2**24  # the same, for the means of blocks

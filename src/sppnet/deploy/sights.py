@@ -11,7 +11,7 @@ from sppnet.deploy.linking import DOUBLE, FLOAT, INT64, layers, op, scripted
 from sppnet.deploy.merging import descending, places_of
 from sppnet.deploy.pixels import rendered, shrunk, size_of
 from sppnet.features import schemes
-from sppnet.features.schemes import _CENTRE, _FIVE, _FLIPS, _LONGEST, _NINE, Optics, Places
+from sppnet.features.schemes import CENTRE, FIVE, FLIPS, LONGEST, NINE, Optics, Places
 
 
 class _Pass(NamedTuple):
@@ -19,9 +19,9 @@ class _Pass(NamedTuple):
     turn: int
     start: int  # each side is then rounded to this plus whole steps
     step: int
-    longest: int = _LONGEST
+    longest: int = LONGEST
     window: int = 0  # the side of those that are scored; 0 for the whole canvas
-    places: Places = _CENTRE
+    places: Places = CENTRE
     cropped: bool = False  # whether the network sees only the window
 
 
@@ -29,7 +29,7 @@ def table(optics: Optics, views: str, scales: int | None) -> dict[str, np.ndarra
     """The passes of `SCHEMES[views]` or of the dense views, as a column for each field."""
     side = optics.side
 
-    def fitted(scale: float, turns: tuple[int, ...] = _FLIPS) -> list[_Pass]:
+    def fitted(scale: float, turns: tuple[int, ...] = FLIPS) -> list[_Pass]:
         return [_Pass(scale * side, turn, side, optics.stride) for turn in turns]
 
     def on_maps(scale: float, places: Places) -> list[_Pass]:
@@ -39,23 +39,23 @@ def table(optics: Optics, views: str, scales: int | None) -> dict[str, np.ndarra
         crop = _Pass(schemes.CROPPED_FROM * side, 0, 0, 1, window=side, cropped=True)
         return [crop._replace(turn=turn, places=(place,)) for turn in turns for place in places]
 
-    subset = schemes._OVERFEAT_SUBSETS[(scales or 6) - 1]
-    dense = [one for place in subset for one in fitted(schemes._OVERFEAT_SCALES[place])]
-    six = [one for scale in schemes._SPP_SCALES for one in on_maps(scale, _NINE)]
+    subset = schemes.OVERFEAT_SUBSETS[(scales or 6) - 1]
+    dense = [one for place in subset for one in fitted(schemes.OVERFEAT_SCALES[place])]
+    six = [one for scale in schemes.SPP_SCALES for one in on_maps(scale, NINE)]
     passes = {
-        "centre": crops(_CENTRE, (0,)),
+        "centre": crops(CENTRE, (0,)),
         "warp": [_Pass(side, 0, 0, 1, longest=1)],
         "whole": fitted(optics.whole, (0,)),
         "whole+mirror": fitted(optics.whole),
-        "ten-crop": crops(_FIVE, _FLIPS),
-        "ten-crop+whole": crops(_FIVE, _FLIPS) + fitted(optics.whole),
-        "ten-maps": on_maps(schemes.CROPPED_FROM, _FIVE),
+        "ten-crop": crops(FIVE, FLIPS),
+        "ten-crop+whole": crops(FIVE, FLIPS) + fitted(optics.whole),
+        "ten-maps": on_maps(schemes.CROPPED_FROM, FIVE),
         "six-scales": six + fitted(optics.whole),
         "dense": dense,
         "dense-coarse": dense,
     }[views]
     # Repeated places count once, so repeats can fill the rows.
-    filled = [one._replace(places=(one.places * len(_NINE))[: len(_NINE)]) for one in passes]
+    filled = [one._replace(places=(one.places * len(NINE))[: len(NINE)]) for one in passes]
     columns = zip(_Pass._fields, zip(*filled, strict=True), strict=True)
     return {name: np.array(column, float) for name, column in columns}
 

@@ -33,11 +33,6 @@ class Shot:
     view: View
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()[:32]
-
-
 def render(
     image: ImageLike, views: Sequence[View], value_range: ValueRange | None
 ) -> list[np.ndarray]:

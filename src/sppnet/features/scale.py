@@ -13,7 +13,7 @@ from sppnet.features.tiles import WHOLE_SIDE
 MOST_PIXELS = WHOLE_SIDE**2  # of a view that takes one pass
 _SMALL_SHARE = 0.05  # the quantile of object sizes that counts as small
 _STEPS_PER_OCTAVE = 6  # a coarse ladder, so that editing a few labels keeps the cached maps
-_MOST_ZOOM = 4.0
+MOST_ZOOM = 4.0
 _LARGE_OBJECT = 800  # pixels; a cell at the centre of a larger one cannot see its edges
 _CAMERA_PIXELS = 210_000_000  # no photograph has more, so a larger image is many scenes
 _FAMILIAR = 1.25  # how far past the training images' sides an image is still one of their kind
@@ -57,7 +57,7 @@ class Scale:
     def zoom(self, size: tuple[int, int]) -> float:
         """For an image that shows about as much as the training images do."""
         side = math.sqrt(size[0] * size[1])
-        return self.fixed_zoom or min(self.side / side, max(WHOLE_SIDE / side, 2 * _MOST_ZOOM))
+        return self.fixed_zoom or min(self.side / side, max(WHOLE_SIDE / side, 2 * MOST_ZOOM))
 
     def zooms(self, size: tuple[int, int]) -> list[float]:
         """For any image: one zoom, or two, smaller first, if only its content can decide.
@@ -100,7 +100,7 @@ def choose_scale(images: Sequence[LabelledImage], small_object: float, least_sid
     large = np.quantile(extents.max(1) * to_typical, 0.98)
     # Where the two pull apart, small objects give up at most half of their size.
     zoom = np.clip(_LARGE_OBJECT / large, small_object / small / 2, small_object / small)
-    zoom = max(least_side / typical, min(float(zoom), _MOST_ZOOM))
+    zoom = max(least_side / typical, min(float(zoom), MOST_ZOOM))
     seen = [math.sqrt(image.width * image.height) for image in images]
     labelled = Labelled(min(seen), typical, max(seen), share, float(large * zoom))
     return Scale(_on_ladder(zoom * typical), _on_ladder(zoom) if fixed else None, labelled)

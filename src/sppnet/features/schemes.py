@@ -13,15 +13,15 @@ Size = tuple[int, int]
 
 # Short sides as the papers give them, over the side of the window that they go with.
 CROPPED_FROM = 256 / 224
-_SPP_SCALES = tuple(side / 224 for side in (224, 256, 300, 360, 448, 560))
-_OVERFEAT_SCALES = tuple(side / 221 for side in (245, 281, 317, 389, 425, 461))
-_OVERFEAT_SUBSETS = (0,), (0, 3), (0, 1, 3), (0, 1, 3, 5), (0, 1, 2, 3, 5), (0, 1, 2, 3, 4, 5)
+SPP_SCALES = tuple(side / 224 for side in (224, 256, 300, 360, 448, 560))
+OVERFEAT_SCALES = tuple(side / 221 for side in (245, 281, 317, 389, 425, 461))
+OVERFEAT_SUBSETS = (0,), (0, 3), (0, 1, 3), (0, 1, 3, 5), (0, 1, 2, 3, 5), (0, 1, 2, 3, 4, 5)
 
-_LONGEST = 4  # times the short side. Longer images are squeezed, which bounds the work.
-_CENTRE = ((0.5, 0.5),)
-_FIVE = (*_CENTRE, (0, 0), (1, 0), (0, 1), (1, 1))
-_NINE = (*_FIVE, (0.5, 0), (0, 0.5), (1, 0.5), (0.5, 1))
-_FLIPS = 0, MIRRORED
+LONGEST = 4  # times the short side. Longer images are squeezed, which bounds the work.
+CENTRE = ((0.5, 0.5),)
+FIVE = (*CENTRE, (0, 0), (1, 0), (0, 1), (1, 1))
+NINE = (*FIVE, (0.5, 0), (0, 0.5), (1, 0.5), (0.5, 1))
+FLIPS = 0, MIRRORED
 
 Places = tuple[tuple[float, float], ...]
 
@@ -51,14 +51,14 @@ class Optics:
 
     def dense_views(self, size: Size, scales: int) -> list[View]:
         """OverFeat's: that many of its six scales, each also mirrored."""
-        if not 1 <= scales <= len(_OVERFEAT_SCALES):
-            raise InputError(f"scales {scales}: must be from 1 to {len(_OVERFEAT_SCALES)}")
-        chosen = [_OVERFEAT_SCALES[place] for place in _OVERFEAT_SUBSETS[scales - 1]]
-        return [self.view(size, scale, turn) for scale in chosen for turn in _FLIPS]
+        if not 1 <= scales <= len(OVERFEAT_SCALES):
+            raise InputError(f"scales {scales}: must be from 1 to {len(OVERFEAT_SCALES)}")
+        chosen = [OVERFEAT_SCALES[place] for place in OVERFEAT_SUBSETS[scales - 1]]
+        return [self.view(size, scale, turn) for scale in chosen for turn in FLIPS]
 
 
 def _resized(size: Size, short: float) -> np.ndarray:
-    return np.minimum(np.divide(size, min(size)), _LONGEST) * short
+    return np.minimum(np.divide(size, min(size)), LONGEST) * short
 
 
 def _windows(canvas: Size, side: int, places: Places) -> np.ndarray:
@@ -95,26 +95,26 @@ def _whole(optics: Optics, size: Size, turns: tuple[int, ...] = (0,)) -> list[Si
 
 
 def _ten_crops_and_whole(optics: Optics, size: Size) -> list[Sight]:
-    return _crops(optics, size, _FIVE, _FLIPS) + _whole(optics, size, _FLIPS)
+    return _crops(optics, size, FIVE, FLIPS) + _whole(optics, size, FLIPS)
 
 
 def _on_maps(optics: Optics, size: Size, scale: float, places: Places) -> list[Sight]:
-    views = [optics.view(size, scale, turn) for turn in _FLIPS]
+    views = [optics.view(size, scale, turn) for turn in FLIPS]
     return [Sight(view, _windows(view.canvas, optics.side, places)) for view in views]
 
 
 def _six_scales(optics: Optics, size: Size) -> list[Sight]:
-    sights = [sight for scale in _SPP_SCALES for sight in _on_maps(optics, size, scale, _NINE)]
-    return sights + _whole(optics, size, _FLIPS)
+    sights = [sight for scale in SPP_SCALES for sight in _on_maps(optics, size, scale, NINE)]
+    return sights + _whole(optics, size, FLIPS)
 
 
 SCHEMES: dict[str, Callable[[Optics, Size], list[Sight]]] = {
-    "centre": partial(_crops, places=_CENTRE, turns=(0,)),
+    "centre": partial(_crops, places=CENTRE, turns=(0,)),
     "warp": _warp,
     "whole": _whole,
-    "whole+mirror": partial(_whole, turns=_FLIPS),
-    "ten-crop": partial(_crops, places=_FIVE, turns=_FLIPS),
+    "whole+mirror": partial(_whole, turns=FLIPS),
+    "ten-crop": partial(_crops, places=FIVE, turns=FLIPS),
     "ten-crop+whole": _ten_crops_and_whole,
-    "ten-maps": partial(_on_maps, scale=CROPPED_FROM, places=_FIVE),
+    "ten-maps": partial(_on_maps, scale=CROPPED_FROM, places=FIVE),
     "six-scales": _six_scales,
 }

@@ -9,7 +9,7 @@ from PIL import Image
 MIRRORED, UPSIDE_DOWN, TRANSPOSED = 1, 2, 4
 TURNS = 8
 
-_MARGIN_COLOUR = (124, 116, 104)  # the mean of photographs, so it excites a network least
+MARGIN_COLOUR = (124, 116, 104)  # the mean of photographs, so it excites a network least
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class View:
                 picture = picture.transpose(method)
         if picture.size == self.canvas and picture.mode == "RGB":
             return np.asarray(picture)
-        canvas = Image.new("RGB", self.canvas, _MARGIN_COLOUR)
+        canvas = Image.new("RGB", self.canvas, MARGIN_COLOUR)
         canvas.paste(picture, corner)
         return np.asarray(canvas)
 

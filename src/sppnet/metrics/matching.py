@@ -1,7 +1,7 @@
 """Deciding which detections are hits, by COCO's or VOC's rule, with no cap on their number."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from sppnet.errors import InputError
 IOU_THRESHOLDS = np.linspace(0.5, 0.95, 10)
 FALSE_ALARM, HIT, IGNORED = 0, 1, 2
 
-_PAIRS_AT_ONCE = 1 << 20
+_BOXES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ def match(
     for index, (image, found) in enumerate(zip(truth.images, results, strict=True)):
         order = np.argsort(-found.scores, kind="stable")
         labels = np.array([places.get(name, -1) for name in found.labels[order].tolist()], int)
-        outcomes = _match_image(image, found.boxes[order], labels, thresholds, rule)
+        outcomes = match_image(image, found.boxes[order], labels, thresholds, rule)
         columns.append((found.scores[order], np.full(len(order), index), labels, outcomes))
         objects[index] = np.bincount(image.labels[~image.ignored], minlength=len(places))
     scores, images, labels, outcomes = map(np.concatenate, zip(*columns, strict=True))
@@ -90,27 +90,46 @@ def _check_comparable(truth: LabelSet, results: Sequence[Detections]) -> None:
         )
 
 
-def _match_image(
+def match_image(
     image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, thresholds: np.ndarray, rule: Rule
 ) -> np.ndarray:
     """Each box, best first, takes its first choice among the free objects of its class."""
     outcomes = np.full((len(boxes), len(thresholds)), FALSE_ALARM, np.int8)
     free = np.ones((len(thresholds), len(image.boxes)), bool)
     reusable = image.crowd if rule.difficult_is_taken_once else image.ignored
-    step = max(1, _PAIRS_AT_ONCE // max(1, len(image.boxes)))
-    for start in range(0, len(boxes), step):
-        rows = slice(start, start + step)
-        overlaps = overlaps_with(boxes[rows], image) * (labels[rows, None] == image.labels)
-        close = overlaps >= thresholds[0]
-        for row in np.flatnonzero(close.any(axis=1)):
-            near = np.flatnonzero(close[row])
-            near = rule.choices(image, near, overlaps[row, near])
-            fits = free[:, near] & (overlaps[row, near] >= thresholds[:, None])
-            levels = np.flatnonzero(fits.any(axis=1))
-            taken = near[fits.argmax(axis=1)[levels]]
-            free[levels, taken] = reusable[taken]
-            outcomes[start + row, levels] = np.where(image.ignored[taken], IGNORED, HIT)
+    for row, (near, overlaps) in sorted(_close(image, boxes, labels, thresholds[0]).items()):
+        choices = rule.choices(image, near, overlaps)
+        fits = free[:, choices] & (overlaps[near.searchsorted(choices)] >= thresholds[:, None])
+        levels = np.flatnonzero(fits.any(axis=1))
+        taken = choices[fits.argmax(axis=1)[levels]]
+        free[levels, taken] = reusable[taken]
+        outcomes[row, levels] = np.where(image.ignored[taken], IGNORED, HIT)
     return outcomes
+
+
+def _close(
+    image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, least: float
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """For each box that has any, the objects of its class that it overlaps enough, and how much."""
+    found = {}
+    for rows, objects, overlaps in overlaps_in_strips(boxes, image):
+        close = (overlaps >= least) & (labels[rows, None] == image.labels[objects])
+        for place in np.flatnonzero(close.any(axis=1)):
+            found[int(rows[place])] = objects[close[place]], overlaps[place, close[place]]
+    return found
+
+
+def overlaps_in_strips(
+    boxes: np.ndarray, image: LabelledImage
+) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Some boxes, the objects within their reach, and their overlaps: near-linear in huge images."""
+    order = np.argsort(boxes[:, 0])
+    for start in range(0, len(order), _BOXES_AT_ONCE):
+        rows = order[start : start + _BOXES_AT_ONCE]
+        left, right = boxes[rows, 0].min(), boxes[rows, 2].max()
+        objects = np.flatnonzero((image.boxes[:, 2] > left) & (image.boxes[:, 0] < right))
+        strip = replace(image, boxes=image.boxes[objects], crowd=image.crowd[objects])
+        yield rows, objects, overlaps_with(boxes[rows], strip)
 
 
 def overlaps_with(boxes: np.ndarray, image: LabelledImage) -> np.ndarray:

@@ -7,7 +7,7 @@ import numpy as np
 
 from sppnet.data.labels import LabelSet
 from sppnet.data.results import Detections
-from sppnet.data.sources import some
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 from sppnet.metrics.matching import (
     COCO_RULE,
@@ -31,13 +31,13 @@ class _Metric:
 
 
 _VOC_NOTE = "VOC's mAP is AP50; AP averages the same rule over IoU 0.5 to 0.95."
-_METRICS = {
+METRICS = {
     "coco": _Metric(COCO_RULE, np.linspace(0, 1, 101)),
     "voc07": _Metric(VOC_RULE, np.arange(11) / 10, (_VOC_NOTE,)),
     "voc12": _Metric(VOC_RULE, None, (_VOC_NOTE,)),
 }
-_COCO = _METRICS["coco"]
-DETECTION_METRICS = tuple(_METRICS)
+_COCO = METRICS["coco"]
+DETECTION_METRICS = tuple(METRICS)
 
 
 @dataclass(frozen=True)
@@ -66,8 +66,8 @@ def detection_scores(
 
     `metric` is "coco" (the default), "voc07" for VOC's 11-point AP, or "voc12" for its all-point.
     """
-    if (method := _METRICS.get(metric or "coco")) is None:
-        raise InputError(f"metric {metric!r}: choose from {', '.join(_METRICS)}")
+    if (method := METRICS.get(metric or "coco")) is None:
+        raise InputError(f"metric {metric!r}: choose from {', '.join(METRICS)}")
     notes = method.notes
     found = {name for result in results for name in result.labels.tolist()}
     if unknown := sorted(found.difference(truth.classes)):

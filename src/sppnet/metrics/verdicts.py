@@ -12,10 +12,10 @@ from sppnet.metrics.matching import (
     HIT,
     IOU_THRESHOLDS,
     Rule,
-    _match_image,
+    match_image,
     overlaps_with,
 )
-from sppnet.metrics.precision import _METRICS
+from sppnet.metrics.precision import METRICS
 
 LEAST_OVERLAP = float(IOU_THRESHOLDS[0])
 
@@ -32,7 +32,7 @@ class Verdict:
 
 
 def rule_of(metric: str | None) -> Rule:
-    return _METRICS[metric or "coco"].rule
+    return METRICS[metric or "coco"].rule
 
 
 def verdicts(
@@ -68,7 +68,7 @@ def _paired(
     image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, order: np.ndarray, rule: Rule
 ) -> tuple[dict[int, int], np.ndarray]:
     """Of the boxes in `order`: the one that hit each object, and those that matched nothing."""
-    outcomes = _match_image(image, boxes[order], labels[order], IOU_THRESHOLDS[:1], rule)[:, 0]
+    outcomes = match_image(image, boxes[order], labels[order], IOU_THRESHOLDS[:1], rule)[:, 0]
     finders: dict[int, int] = {}
     for box in order[outcomes == HIT].tolist():
         overlaps = overlaps_with(boxes[box, None], image)[0] * (image.labels == labels[box])

@@ -22,7 +22,8 @@ def rank(hierarchies: Sequence[np.ndarray], size: tuple[int, int], seed: int) ->
     large = (boxes[:, 2:] - boxes[:, :2] >= np.minimum(_LEAST_SIDE, working / 2)).all(1)
     boxes = np.rint(boxes * np.tile(size / working, 2)).astype(np.int64)
     usable = np.flatnonzero(large & (boxes[:, 2:] > boxes[:, :2]).all(1))
-    keys = np.ravel_multi_index(tuple(boxes[usable].T), (size[0] + 1, size[1] + 1) * 2)
+    # Exact up to sides of 55,000 pixels. Beyond, it wraps around and serves as a hash.
+    keys = boxes[usable] @ (max(size) + 1 | 1) ** np.arange(4)
     distinct = usable[np.sort(np.unique(keys, return_index=True)[1])]
     return _near_repeats_later(boxes[distinct].astype(np.float32), ranks[order][distinct])
 

@@ -11,7 +11,8 @@ from pathlib import Path, PureWindowsPath
 import numpy as np
 
 from sppnet.data import image_size
-from sppnet.data.sources import read_text, some
+from sppnet.data.text_files import read_text
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from sppnet.data import Classification, LabelSet
-from sppnet.data.sources import some
+from sppnet.data.wording import some
 from sppnet.metrics.classification import classes_of
 from sppnet.metrics.curves import precision_curve
 from sppnet.metrics.matching import FALSE_ALARM, HIT, IGNORED

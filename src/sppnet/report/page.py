@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from sppnet.data.destinations import check_output, text_output
-from sppnet.data.sources import counted, head
+from sppnet.data.text_files import head
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 from sppnet.metrics.tabulating import Table
 from sppnet.report.lines import class_lines, total_line, weakest_first

@@ -11,7 +11,7 @@ from tqdm import tqdm
 
 from sppnet.data import LabelSet, measure_value_range
 from sppnet.data.depth import ValueRange
-from sppnet.data.sources import counted, some
+from sppnet.data.wording import counted, some
 
 Item = TypeVar("Item")
 

@@ -13,10 +13,10 @@ from sppnet.data import Classification, Detections, ImageLike, LabelSet, image_s
 from sppnet.data.depth import ValueRange
 from sppnet.data.labels import Id
 from sppnet.data.scans import Scan
-from sppnet.data.sources import some
 from sppnet.data.splits import Purpose
+from sppnet.data.wording import some
 from sppnet.errors import InputError
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 from sppnet.tasks.model_file import Parts, write_model
 from sppnet.tasks.scanning import Sweep, gathered, places_of
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from sppnet.data.sources import some
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 from sppnet.features.cache import cache_folder
 

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from sppnet.data import LabelSet
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 from sppnet.nets import checked_device
 from sppnet.tasks.job import Job
 from sppnet.tasks.model import Data, Model, labelled

@@ -13,16 +13,9 @@ from sppnet.data.formats.labelme import is_labelme
 from sppnet.data.labels import Id, Problem
 from sppnet.data.limits import SET_BOXES, SET_FILE_BYTES
 from sppnet.data.locating import locate_images
-from sppnet.data.sources import (
-    RawLabels,
-    RawObject,
-    Source,
-    class_name,
-    head,
-    is_set,
-    number,
-)
+from sppnet.data.sources import RawLabels, RawObject, Source, class_name, is_set, number
 from sppnet.data.splits import split_of_file
+from sppnet.data.text_files import head
 from sppnet.errors import InputError
 
 _COCO_LIST = re.compile(rb'"(images|annotations)"\s*:\s*\[\s*\{')
@@ -76,8 +69,8 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
 
     used, strays = set(), []
     for annotation in document.get("annotations", []):
-        image = images.get(_key(annotation["image_id"]))
-        category = _key(annotation["category_id"])
+        image = images.get(id_key(annotation["image_id"]))
+        category = id_key(annotation["category_id"])
         if image is None:
             strays.append(Problem(_STRAY, "box", file, f"image id {annotation['image_id']}"))
         elif category not in categories:
@@ -97,12 +90,12 @@ def _parse(document: dict[str, Any], file: Path, split: str | None) -> RawLabels
 def _by_id(entries: list[dict[str, Any]], kind: str, file: Path) -> dict[str, dict[str, Any]]:
     found: dict[str, dict[str, Any]] = {}
     for entry in entries:
-        if found.setdefault(_key(entry["id"]), entry) != entry:
+        if found.setdefault(id_key(entry["id"]), entry) != entry:
             raise InputError(f"{file}: two {kind} have the id {entry['id']}")
     return found
 
 
-def _key(identifier: Any) -> str:
+def id_key(identifier: Any) -> str:
     """The same for 7, 7.0 and "7", which scripts mix within one file."""
     return str(identifier).removesuffix(".0") if isinstance(identifier, float) else str(identifier)
 

@@ -54,4 +54,10 @@ def recognise(cells: list[str]) -> tuple[dict[str, int], bool] | None:
             columns[column] = place
     if "class" not in columns and "name" in titles and titles.index("name") != columns["image"]:
         columns["class"] = titles.index("name")
+    elif "name" in titles and titles[columns["image"]] == "id":  # which only numbers the rows
+        columns["image"] = titles.index("name")
+    if "w" not in columns and {"width", "height"} <= set(titles):
+        plain_size = {"w": titles.index("width"), "h": titles.index("height")}
+        if plain_size["w"] != columns["width"]:  # the image's size has other columns
+            columns |= plain_size
     return (columns, True) if "image" in columns and sum(map(bool, cells)) > 1 else None

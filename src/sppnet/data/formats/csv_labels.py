@@ -20,13 +20,12 @@ from sppnet.data.sources import (
     RawObject,
     Source,
     class_name,
-    head,
     is_set,
     numbered_classes,
-    read_text,
-    some,
 )
 from sppnet.data.splits import role, split_of_file
+from sppnet.data.text_files import head, read_text
+from sppnet.data.wording import some
 from sppnet.errors import InputError
 
 FORMAT = "CSV"
@@ -97,7 +96,7 @@ def _add_boxes(table: Table, images: list[RawImage]) -> None:
     boxes, sizes = _geometry(table)
     relative = bool((np.nan_to_num(boxes) <= 1.1).all() and (np.nan_to_num(boxes) % 1).any())
     # These are the columns of VOC files turned into a table, whose minima still count from 1.
-    if not relative and {"xmin", "width", "height"} <= set(map(plain, table.header)):
+    if not relative and {"xmin", "xmax", "width", "height"} <= set(map(plain, table.header)):
         boxes[:, :2], boxes[:, 2:] = half_open(boxes[:, :2], boxes[:, 2:])
     classes, difficult, crowd = map(table.texts, ("class", "difficult", "crowd"))
     for i, (image, box) in enumerate(zip(images, boxes.tolist(), strict=True)):
@@ -114,6 +113,8 @@ def _add_boxes(table: Table, images: list[RawImage]) -> None:
 def _geometry(table: Table) -> tuple[np.ndarray, list[tuple[float, float] | None]]:
     """Each row's corners, and the size that it states for its image."""
     has = table.columns.keys()
+    if {"x3", "y3"} <= set(map(plain, table.header)):
+        raise InputError(f"{table.file}: holds polygons; give their boxes as xmin,ymin,xmax,ymax")
     extent = ("w", "h") if "w" in has else ("width", "height")
     for start, end, centred in (
         (("x0", "y0"), ("x1", "y1"), False),
@@ -159,4 +160,7 @@ def _classes(table: Table) -> list[list[str]]:
 def _name(cell: str, table: Table) -> str:
     """A column of class numbers with a blank in it comes out of pandas as 1.0, 2.0 and so on."""
     from_pandas = "score" not in table.columns and re.fullmatch(r"\d+\.0", cell)
-    return class_name(cell[:-2] if from_pandas else cell)
+    try:
+        return class_name(cell[:-2] if from_pandas else cell)
+    except ValueError as error:
+        raise InputError(f"{table.file}: the class {cell!r} has no visible name") from error

@@ -11,8 +11,9 @@ from sppnet.data.formats.documents import read_xml
 from sppnet.data.formats.shapes import Drawn, enclosing, gather
 from sppnet.data.limits import SET_BOXES, SET_FILE_BYTES
 from sppnet.data.locating import locate_images
-from sppnet.data.sources import RawLabels, RawObject, Source, class_name, head, is_set, number
+from sppnet.data.sources import RawLabels, RawObject, Source, class_name, is_set, number
 from sppnet.data.splits import role, split_of_file
+from sppnet.data.text_files import head
 
 _ROOT = re.compile(rb"<annotations[\s>]")
 

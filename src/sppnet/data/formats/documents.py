@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import yaml
 
 from sppnet.data.limits import YAML_BYTES, check_boxes
-from sppnet.data.sources import read_bytes, read_text
+from sppnet.data.text_files import read_bytes, read_text
 from sppnet.errors import InputError
 
 

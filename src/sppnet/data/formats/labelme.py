@@ -11,7 +11,8 @@ from sppnet.data.formats.documents import read_json
 from sppnet.data.formats.shapes import Drawn, enclosing, gather
 from sppnet.data.limits import IMAGE_BOXES, IMAGE_FILE_BYTES
 from sppnet.data.pairing import Pair, Pairs, pair_by_split
-from sppnet.data.sources import RawLabels, RawObject, Source, class_name, head, is_set, number
+from sppnet.data.sources import RawLabels, RawObject, Source, class_name, is_set, number
+from sppnet.data.text_files import head
 from sppnet.errors import InputError
 
 _BOXLESS = ("point", "points", "line", "linestrip")

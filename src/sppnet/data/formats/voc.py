@@ -11,17 +11,8 @@ from sppnet.data.folders import above, files_in, folders_in, in_full, is_image, 
 from sppnet.data.formats.documents import read_xml
 from sppnet.data.limits import IMAGE_BOXES, IMAGE_FILE_BYTES
 from sppnet.data.pairing import Pair, Pairs, pair_by_split
-from sppnet.data.sources import (
-    RawImage,
-    RawLabels,
-    RawObject,
-    Source,
-    class_name,
-    head,
-    is_set,
-    number,
-    read_lines,
-)
+from sppnet.data.sources import RawImage, RawLabels, RawObject, Source, class_name, is_set, number
+from sppnet.data.text_files import head, read_lines
 from sppnet.errors import InputError
 
 

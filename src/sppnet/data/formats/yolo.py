@@ -12,16 +12,9 @@ from sppnet.data.labels import Id, Problem
 from sppnet.data.limits import IMAGE_BOXES, IMAGE_FILE_BYTES, check_boxes
 from sppnet.data.locating import locate_images
 from sppnet.data.pairing import Pair, Pairs, label_folders_for, pair_by_split
-from sppnet.data.sources import (
-    RawImage,
-    RawLabels,
-    RawObject,
-    Source,
-    head,
-    read_lines,
-    read_text,
-)
+from sppnet.data.sources import RawImage, RawLabels, RawObject, Source
 from sppnet.data.splits import role
+from sppnet.data.text_files import head, read_lines, read_text
 from sppnet.errors import InputError
 
 Labelled = tuple[RawImage, Path | None]  # an image and its label file

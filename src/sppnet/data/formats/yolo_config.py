@@ -9,8 +9,9 @@ from sppnet.data.folders import above, files_in
 from sppnet.data.formats.documents import read_yaml
 from sppnet.data.limits import YAML_BYTES
 from sppnet.data.locating import find_tail
-from sppnet.data.sources import class_name, head, read_lines
+from sppnet.data.sources import class_name
 from sppnet.data.splits import role
+from sppnet.data.text_files import head, read_lines
 from sppnet.errors import InputError
 
 _NAME_LISTS = ("classes.txt", "labels.txt", "_darknet.labels")

@@ -24,7 +24,7 @@ from sppnet.tasks.scanning import Sweep
 
 DENSE = ("dense", "dense-coarse")
 
-_SHORTLIST = 5
+SHORTLIST = 5
 _PIXELS_PER_PASS = 400_000
 _WINDOWS_AT_ONCE = 512
 
@@ -51,7 +51,7 @@ class Classifying(Model[Classification]):
         return Classification(probabilities[order], np.array(self.classes)[order], *described)
 
     def shortlist(self, result: Classification) -> Classification:
-        return super().shortlist(result) if self.multi_label else result.top(_SHORTLIST)
+        return super().shortlist(result) if self.multi_label else result.top(SHORTLIST)
 
     def score(
         self, truth: LabelSet, results: Sequence[Classification], metric: str | None

@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 from sppnet.learn.team import Team, joined
 from sppnet.metrics.classification import classes_of

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 from sppnet.nets import ConvNet, Design, network
 from sppnet.nets.papers import PLANS
 from sppnet.tasks.classify.whole import NetClassifier

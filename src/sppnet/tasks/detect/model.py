@@ -28,7 +28,7 @@ from sppnet.tasks.detector import Detector
 from sppnet.tasks.model_file import Parts, restored_backbone, stored_backbone
 from sppnet.tasks.scanning import Sweep
 
-_LEAST_SCORE = 0.01
+LEAST_SCORE = 0.01
 _HALO = 64  # the least that costs ConvNeXt under 0.005 AP
 _MOST_ZOOM = 16
 _LARGEST_SCENE = 1024  # a tile verifies more long shots for each square of this side
@@ -109,7 +109,7 @@ class PresetDetector(Detector):
         cells, scores = (part.cpu() for part in found)
         boxes = torch.from_numpy(view.to_image(grid.to_pixels(cells.numpy())))
         solid = (boxes[:, 2:] > boxes[:, :2]).all(1, keepdim=True)
-        rows, labels = ((scores >= _LEAST_SCORE) & solid).nonzero(as_tuple=True)
+        rows, labels = ((scores >= LEAST_SCORE) & solid).nonzero(as_tuple=True)
         return Scored(boxes[rows], scores[rows, labels], labels)
 
     def stored(self) -> tuple[dict[str, Any], Parts]:

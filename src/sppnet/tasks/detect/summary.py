@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from sppnet.data import Detections, LabelSet
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.metrics import ap_interval, coco_scores
 
 

@@ -3,7 +3,7 @@
 import math
 from contextlib import closing
 
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 from sppnet.features.patches import Layout
 from sppnet.features.scale import choose_scale

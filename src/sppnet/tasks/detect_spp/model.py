@@ -13,8 +13,9 @@ from torch import Tensor
 from sppnet.data import Detections, ImageLike, image_size
 from sppnet.errors import InputError
 from sppnet.features.cache import MapCache
-from sppnet.features.extraction import Shot, extract, file_digest, render
+from sppnet.features.extraction import Shot, extract, render
 from sppnet.features.views import View
+from sppnet.files import file_digest
 from sppnet.geometry.suppression import Scored
 from sppnet.learn.box_regression import moved
 from sppnet.pooling.options import MODES

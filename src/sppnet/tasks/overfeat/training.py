@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from sppnet.data import Detections, LabelSet
-from sppnet.data.sources import counted
+from sppnet.data.wording import counted
 from sppnet.errors import InputError
 from sppnet.features.patches import Layout
 from sppnet.features.scale import choose_scale

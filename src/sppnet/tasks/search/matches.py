@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 
 from sppnet.data import ImageLike, image_size, load_image
-from sppnet.data.drawing import draw_boxes
-from sppnet.data.sheets import contact_sheet, fitted
+from sppnet.data.drawing import FontFile, draw_boxes, fitted
+from sppnet.data.sheets import contact_sheet
 from sppnet.errors import InputError
 from sppnet.tasks.search.blocks import Scored
 from sppnet.tasks.search.embedding import own_range
@@ -48,7 +48,9 @@ def matches(
             yield Match(path, score, tuple(box.tolist()), width, height)
 
 
-def draw_matches(image: ImageLike, found: Sequence[Match], box: Any = None) -> Image.Image:
+def draw_matches(
+    image: ImageLike, found: Sequence[Match], box: Any = None, font: FontFile = None
+) -> Image.Image:
     """A contact sheet: the query, then each match with its region outlined."""
     size = image_size(image)
     pictures = [_thumbnail(image, size, checked_boxes(box, size), "query", 1)]
@@ -62,7 +64,7 @@ def draw_matches(image: ImageLike, found: Sequence[Match], box: Any = None) -> I
             pictures.append(Image.new("RGB", size=(1, 1), color="lightgrey"))
             caption += "\ncannot be read now"
         captions.append(caption)
-    return contact_sheet(pictures, captions, side=_THUMBNAIL)
+    return contact_sheet(pictures, captions, side=_THUMBNAIL, font=font)
 
 
 def _thumbnail(

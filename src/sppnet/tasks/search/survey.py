@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from tqdm import tqdm
 
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 
 _SAMPLE = 32  # files that are read to tell whether a folder is the indexed one, moved
 

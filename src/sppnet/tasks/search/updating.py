@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from sppnet.errors import InputError
-from sppnet.features.extraction import file_digest
+from sppnet.files import file_digest
 from sppnet.tasks.search.catalogue import Catalogue
 from sppnet.tasks.search.embedding import Description
 from sppnet.tasks.search.survey import Record, Stamp, Survey
