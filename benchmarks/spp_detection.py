@@ -2,7 +2,7 @@
 
 python benchmarks/spp_detection.py VOC_FOLDER WORK_FOLDER [--runs NAME...]
 
-WORK_FOLDER keeps the proposals, the feature maps (17 GB) and each run's model
+WORK_FOLDER keeps the proposals, the feature maps (28 GB) and each run's model
 and results. Runs that it already holds are not repeated.
 """
 
@@ -29,18 +29,18 @@ from sppnet.proposals.stored import proposals_line
 from sppnet.tasks.detect_spp.model import PROPOSALS, SppDetector
 from sppnet.tasks.detect_spp.training import FIVE_SIZES
 
-LIGHT = {"backbone": "mobilenetv3_large_100.ra_in1k"}  # five scales take it a quarter of an hour
+ONE, FIVE = {"sizes": [688]}, {"sizes": FIVE_SIZES}
 POOLED = {"tune": False, "regress": False}
 # For each run: the options of training, and the paper's mAP without and with regression.
 RUNS = {
-    "pooled-688": (LIGHT | POOLED, 43.0, None),
-    "tuned-688": (LIGHT, 54.5, 58.0),
-    "pooled-five": (LIGHT | POOLED | {"sizes": FIVE_SIZES}, 44.9, None),
-    "tuned-five": (LIGHT | {"sizes": FIVE_SIZES}, 55.2, 59.2),
-    "convnext-480": ({"sizes": [480]}, None, None),
+    "tuned-688": (ONE, 54.5, 58.0),
+    "pooled-688": (ONE | POOLED, 43.0, None),
+    "tuned-five": (FIVE, 55.2, 59.2),
+    "pooled-five": (FIVE | POOLED, 44.9, None),
+    "resnet50-688": (ONE | {"backbone": "resnet50.a1_in1k"}, None, None),
     "default": (None, None, None),
 }
-PAIRS = {("tuned-five", "convnext-480"): 60.9}
+PAIRS = {("tuned-five", "resnet50-688"): 60.9}
 
 
 def write_proposals(voc: Path, path: Path) -> None:
@@ -114,7 +114,7 @@ def main() -> None:
     for name in args.runs:
         if not (record := args.work / f"{name}.json").exists():
             command = [sys.executable, __file__, args.voc, args.work, "--child", name]
-            run = running.run(command, SPPNET_CACHE=str(args.work / "cache"), SPPNET_CACHE_GB="30")
+            run = running.run(command, SPPNET_CACHE=str(args.work / "cache"), SPPNET_CACHE_GB="40")
             summary, seconds = run.output.rsplit(maxsplit=1)
             print(summary, file=sys.stderr)
             record.write_text(json.dumps({"seconds": float(seconds), "gigabytes": run.gigabytes}))

@@ -13,7 +13,7 @@ import sppnet
 from sppnet.data import read_labels
 from sppnet.tasks.detect import presets
 from sppnet.tasks.detect.batches import Batches
-from sppnet.tasks.detect.holdout import held_back
+from sppnet.tasks.holdout import held_back
 
 
 @pytest.fixture

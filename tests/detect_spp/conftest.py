@@ -5,7 +5,7 @@ import torch
 import sppnet
 from sppnet.data import image_size
 from sppnet.nets import Network
-from sppnet.tasks.detect_spp import training
+from sppnet.tasks import job
 
 SIZES = (128, 192)
 
@@ -31,7 +31,7 @@ def train():
 
     def train(data, **options):
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr(training, "pretrained", lambda _: network)
+            patch.setattr(job, "pretrained", lambda _: network)
             usual = {"sizes": SIZES, "proposals": squares}
             return sppnet.train(data, recipe="spp", **(usual | options))
 

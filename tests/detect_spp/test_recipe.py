@@ -9,7 +9,9 @@ import sppnet
 from sppnet.data import image_size
 from sppnet.errors import InputError
 from sppnet.features.cache import MapCache
+from sppnet.nets import network
 from sppnet.proposals.stored import proposals_line
+from sppnet.tasks.classify.whole import NetClassifier
 
 
 @pytest.fixture
@@ -78,6 +80,22 @@ def test_an_object_that_fills_a_flat_image_is_enough(train, tmp_path):
     pictures = [(Image.new("RGB", (5, 5)), [("disc", (0, 0, 5, 5))])]
     model = train(write_set(tmp_path / "train.json", pictures, SHAPES), steps=1, sizes=[32])
     assert all(tensor.isfinite().all() for tensor in model.heads.state_dict().values())
+
+
+@pytest.mark.parametrize("name", ["zf5", "overfeat7"])
+def test_a_papers_network_serves_as_the_backbone(train, shapes, picture, name, tmp_path):
+    fields = {"threshold": 0.0, "value_range": None, "learnt_from": frozenset()}
+    net, names = network(name, 2, width=1 / 32), ("a", "b")
+    classifier = NetClassifier.of(
+        net, torch.device("cpu"), classes=names, class_ids=names, **fields
+    )
+    classifier.save(tmp_path / "net")
+    model = train(shapes / "train.json", backbone=str(tmp_path / "net"), steps=1)
+    model.save(tmp_path / "model")
+    loaded = sppnet.load(tmp_path / "model")  # whose Selective Search reaches into the corners
+    assert_same(loaded.candidates(picture), model.using(proposals=None).candidates(picture))
+    with pytest.raises(InputError, match="has no weights"):
+        train(shapes / "train.json", backbone=name)
 
 
 def test_held_back_images_give_an_estimate(train, tmp_path):

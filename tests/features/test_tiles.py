@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from sppnet.features.tiles import render_tiles, tiles, tiles_of
+from sppnet.features.tiles import render_tiles, tiles_of
 from sppnet.features.views import TURNS, View
 
 
@@ -42,5 +42,6 @@ def test_tiles_show_what_the_whole_view_does(picture, turn):
 
 @pytest.mark.parametrize("size", [(1, 1), (5, 5), (3, 900)])
 def test_a_small_image_is_one_tile(size):
-    ((tile, pixels),) = tiles(Image.new("L", size), 1, 32, 64)
+    wanted = tiles_of(View.of(size, 1, 32), 32, 64)
+    ((tile, pixels),) = render_tiles(Image.new("L", size), wanted, None)
     assert tile.owned == (0, 0, *tile.canvas) and pixels.shape == (*tile.canvas[::-1], 3)

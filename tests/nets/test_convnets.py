@@ -200,3 +200,10 @@ def test_response_norms_gradient_is_that_of_its_formula():
     formula = maps * (1 + 5e-5 * functional.avg_pool2d(maps * maps, 3, 1, 1)) ** -0.75
     torch.testing.assert_close(ResponseNorm()(maps), formula)
     assert torch.autograd.gradcheck(ResponseNorm(), maps, fast_mode=True)
+
+
+@pytest.mark.parametrize("levels", [None, (3,), (6, 3, 2, 1)])
+def test_a_timm_network_scores_a_whole_window_as_it_learnt_to(levels):
+    net, pixels = network("resnet18", 5, levels=levels).eval(), torch.randn(1, 3, 224, 256)
+    whole, first = torch.tensor([[0.0, 0, 256, 224]]), torch.tensor([0])
+    torch.testing.assert_close(net.score_windows(net.trunk(pixels), whole, first), net(pixels))

@@ -74,6 +74,10 @@ def test_one_file_does_each_task_on_the_command_line(model, picture, tmp_path):
         assert [one["label"] for one in json.loads(done.stdout)[key]] == expected.labels.tolist()
 
 
+def test_its_layers_can_be_read(model, picture):
+    assert sppnet.Inspector(model).maps(picture).values.shape[0] == 960
+
+
 def test_a_per_class_regressor_localises_the_labels_classes(shapes):
     model = train(shapes / "train.json", 40, task="localize", regressor="per-class")
     assert model.using(scales=2).evaluate(shapes / "test.json").top5_error <= 0.25

@@ -80,7 +80,8 @@ class Stream:
         import pyvips
 
         # Without `unlimited`, a TIFF that is one long strip is refused.
-        options = {"JPEG": {"shrink": shrink}, "TIFF": {"unlimited": True}}.get(self._kind, {})
+        by_kind: dict[str, Any] = {"JPEG": {"shrink": shrink}, "TIFF": {"unlimited": True}}
+        options = by_kind.get(self._kind, {})
         load = getattr(pyvips.Image, f"{self._kind.lower()}load_source")
         source = pyvips.Source.new_from_file(self._path)
         return load(source, access="sequential", fail_on=self._fail_on, **options)

@@ -24,10 +24,9 @@ Exportable = ProbeClassifier | NetClassifier
 
 def graph_of(model: Exportable, threshold: float | None) -> ir.Model:
     side, stride, classes = model.optics.side, model.optics.stride, len(model.classes)
-    if model.views in DENSE:
-        model.optics.dense_views((side, side), model.scales or 6)  # refuses a wrong count
-        if isinstance(model, ProbeClassifier) or len(model.backbone.source.levels) > 1:
-            raise InputError(f"views {model.views!r}: cannot be exported with a pyramid head")
+    has_pyramid = isinstance(model, ProbeClassifier) or len(model.backbone.source.levels) > 1
+    if model.views in DENSE and has_pyramid:
+        raise InputError(f"views {model.views!r}: cannot be exported with a pyramid head")
     shortlisted = threshold is None and not model.multi_label
     least = 0 if shortlisted else model.threshold if threshold is None else threshold
     multiple = math.gcd(side, stride)

@@ -20,7 +20,8 @@ def export(model: Model[Any], path: str | os.PathLike[str], threshold: float | N
     """Write one ONNX file that answers as `model.predict(image, threshold)` does.
 
     It takes `image`, upright (H, W, 3) RGB bytes of any size. It gives `scores` and `labels`, best
-    first, after a detector's `boxes`. The metadata's `classes` name the labels.
+    first, after a detector's `boxes`. The metadata's `classes` name the labels. A detector's graph
+    has no tiles, and never reads an image as a mosaic of scenes.
     """
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise InputError("exporting needs the onnx extra: pip install 'sppnet[onnx]'")

@@ -6,7 +6,6 @@ from functools import partial
 
 import numpy as np
 
-from sppnet.errors import InputError
 from sppnet.features.views import MIRRORED, View
 
 Size = tuple[int, int]
@@ -51,8 +50,6 @@ class Optics:
 
     def dense_views(self, size: Size, scales: int) -> list[View]:
         """OverFeat's: that many of its six scales, each also mirrored."""
-        if not 1 <= scales <= len(OVERFEAT_SCALES):
-            raise InputError(f"scales {scales}: must be from 1 to {len(OVERFEAT_SCALES)}")
         chosen = [OVERFEAT_SCALES[place] for place in OVERFEAT_SUBSETS[scales - 1]]
         return [self.view(size, scale, turn) for scale in chosen for turn in FLIPS]
 

@@ -11,7 +11,7 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from sppnet.data import ImageLike, image_size
+from sppnet.data import ImageLike
 from sppnet.data.crops import Crop
 from sppnet.data.depth import ValueRange
 from sppnet.data.images import load_crops
@@ -56,22 +56,6 @@ class Tile(View):
 def needs_tiles(size: tuple[int, int], zoom: float) -> bool:
     working_side = math.sqrt(size[0] * size[1]) * zoom
     return round(working_side) > WHOLE_SIDE or max(size) * zoom > _LONGEST_WHOLE
-
-
-def tiles(
-    image: ImageLike,
-    zoom: float,
-    multiple: int,
-    halo: int,
-    value_range: ValueRange | None = None,
-    side: int = TILE_SIDE,
-) -> Iterator[tuple[Tile, np.ndarray]]:
-    """Each tile of the zoomed image with its (H, W, 3) bytes, in the order of the file.
-
-    `multiple` is the network's largest stride. `halo` and `side` are in zoomed pixels.
-    """
-    view = View.of(image_size(image), zoom, multiple)
-    return render_tiles(image, tiles_of(view, multiple, halo, side), value_range)
 
 
 def tiles_of(view: View, multiple: int, halo: int, side: int = TILE_SIDE) -> list[Tile]:

@@ -97,7 +97,7 @@ def match_image(
     outcomes = np.full((len(boxes), len(thresholds)), FALSE_ALARM, np.int8)
     free = np.ones((len(thresholds), len(image.boxes)), bool)
     reusable = image.crowd if rule.difficult_is_taken_once else image.ignored
-    for row, (near, overlaps) in sorted(_close(image, boxes, labels, thresholds[0]).items()):
+    for row, (near, overlaps) in sorted(close_objects(image, boxes, labels, thresholds[0]).items()):
         choices = rule.choices(image, near, overlaps)
         fits = free[:, choices] & (overlaps[near.searchsorted(choices)] >= thresholds[:, None])
         levels = np.flatnonzero(fits.any(axis=1))
@@ -107,22 +107,22 @@ def match_image(
     return outcomes
 
 
-def _close(
+def close_objects(
     image: LabelledImage, boxes: np.ndarray, labels: np.ndarray, least: float
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """For each box that has any, the objects of its class that it overlaps enough, and how much."""
     found = {}
-    for rows, objects, overlaps in overlaps_in_strips(boxes, image):
+    for rows, objects, overlaps in _overlaps_in_strips(boxes, image):
         close = (overlaps >= least) & (labels[rows, None] == image.labels[objects])
         for place in np.flatnonzero(close.any(axis=1)):
             found[int(rows[place])] = objects[close[place]], overlaps[place, close[place]]
     return found
 
 
-def overlaps_in_strips(
+def _overlaps_in_strips(
     boxes: np.ndarray, image: LabelledImage
 ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Some boxes, the objects within their reach, and their overlaps: near-linear in huge images."""
+    """Some boxes, the objects within their reach, and their overlaps. Huge images need this."""
     order = np.argsort(boxes[:, 0])
     for start in range(0, len(order), _BOXES_AT_ONCE):
         rows = order[start : start + _BOXES_AT_ONCE]

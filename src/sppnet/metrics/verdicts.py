@@ -12,8 +12,8 @@ from sppnet.metrics.matching import (
     HIT,
     IOU_THRESHOLDS,
     Rule,
+    close_objects,
     match_image,
-    overlaps_with,
 )
 from sppnet.metrics.precision import METRICS
 
@@ -70,9 +70,8 @@ def _paired(
     """Of the boxes in `order`: the one that hit each object, and those that matched nothing."""
     outcomes = match_image(image, boxes[order], labels[order], IOU_THRESHOLDS[:1], rule)[:, 0]
     finders: dict[int, int] = {}
-    for box in order[outcomes == HIT].tolist():
-        overlaps = overlaps_with(boxes[box, None], image)[0] * (image.labels == labels[box])
-        near = np.flatnonzero(overlaps >= LEAST_OVERLAP)
-        choices = rule.choices(image, near, overlaps[near]).tolist()
+    hits = order[outcomes == HIT]
+    for row, pair in sorted(close_objects(image, boxes[hits], labels[hits], LEAST_OVERLAP).items()):
+        box, choices = int(hits[row]), rule.choices(image, *pair).tolist()
         finders[next(place for place in choices if place not in finders)] = box
     return finders, order[outcomes == FALSE_ALARM]

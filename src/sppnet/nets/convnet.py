@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from sppnet.errors import InputError
 from sppnet.nets.halves import halves
 from sppnet.nets.papers import PLANS, fully_connected, initialise, narrowed, paper_trunk
-from sppnet.nets.pretrained import fetching
+from sppnet.nets.pretrained import fetching, known
 from sppnet.nets.tracing import grids_by_width, trace
 from sppnet.pooling import SpatialPyramidPool, WindowPool
 
@@ -45,7 +45,9 @@ class ConvNet(nn.Module):
             self.trunk, bins, mode = paper_trunk(plan, design.width), plan.bins, "max"
             head, hidden = None, tuple(narrowed(units, design.width) for units in plan.hidden)
         else:
-            model = model or timm.create_model(design.architecture, num_classes=design.classes)
+            model = model or timm.create_model(
+                known(design.architecture), num_classes=design.classes
+            )
             (self.trunk, head, bins, mode), hidden = halves(model, design.side), ()
         with torch.no_grad():
             maps, calls = trace(self.trunk.eval(), torch.zeros(1, 3, design.side, design.side))
@@ -55,8 +57,10 @@ class ConvNet(nn.Module):
             raise InputError("the stride of its maps could not be traced")
         self.grid, self.stride = grids[self.cells], int(grids[self.cells].stride)
         self.levels = design.levels or (bins,)
-        self.pool = SpatialPyramidPool(self.levels, mode)
-        self._windows = WindowPool(self.levels, "max" if mode == "max" else "area")
+        # Exact means suit windows best. A single level of several bins must also slide, on cells.
+        exact = mode == "avg" and (len(self.levels) > 1 or self.levels == (1,))
+        self.pool = SpatialPyramidPool(self.levels, "area" if exact else mode)
+        self._windows = WindowPool(self.levels, self.pool.mode)
         if head is None or design.levels:
             head = fully_connected(self.channels * self.pool.bins, hidden, design.classes)
         self.head = head
@@ -71,7 +75,7 @@ class ConvNet(nn.Module):
         """Logits for (K, 4) windows in pixels, from the cells that a crop of each would have."""
         cells = windows / self.stride
         cells[:, 2:] += self.cells - self.design.side / self.stride
-        if self._windows.mode == "max":
+        if self._windows.mode != "area":
             cells = (cells + 0.5).floor()
         return self.head(self._windows(maps, cells, image_index))
 

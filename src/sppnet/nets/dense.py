@@ -46,7 +46,7 @@ class FullyConvolutional(nn.Module):
         if self.shifts == 1:
             yield
             return
-        with trunk.before_last_stride().register_forward_hook(lambda *call: _shifted(call[2])):
+        with trunk.before_last_stride(_shifted):
             yield
 
     def from_maps(self, maps: Tensor) -> Tensor:

@@ -1,11 +1,13 @@
 """Cutting a timm classifier in two: the layers before its pooling, and those after it."""
 
 import copy
+from collections.abc import Callable
 from typing import Any
 
 import torch
 from timm.models.vgg import VGG
 from torch import Tensor, nn
+from torch.utils.hooks import RemovableHandle
 
 from sppnet.errors import InputError
 from sppnet.nets.papers import fully_connected
@@ -40,14 +42,20 @@ class Trunk(nn.Module):
     def forward(self, pixels: Tensor) -> Tensor:
         return self.model.forward_features(pixels)
 
-    def before_last_stride(self) -> nn.Module:
-        """The layer whose maps the network subsamples for the last time."""
+    def before_last_stride(self, take: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
+        """Show `take` the maps that are subsampled for the last time. It may return others."""
+
+        def hook(_: nn.Module, __: object, maps: object) -> Tensor | None:
+            if not isinstance(maps, Tensor):
+                raise InputError("this network has no one map before its last subsampling")
+            return take(maps)
+
         *_, layer = (
             place["module"]
             for place in self.model.feature_info
             if place["reduction"] < self.model.feature_info[-1]["reduction"]
         )
-        return self.model.get_submodule(layer)
+        return self.model.get_submodule(layer).register_forward_hook(hook)
 
 
 class _Head(nn.Module):

@@ -11,7 +11,9 @@ def imagenet_classes(name: str, count: int) -> tuple[tuple[str, ...], tuple[str,
     """A distinct short name for each class of a network, and its WordNet id."""
     subset = infer_imagenet_subset({"num_classes": count})
     if subset is None:
-        raise InputError(f"{name}: has no ImageNet classifier; use it as --backbone to train one")
+        raise InputError(
+            f"{name}: has no ImageNet classifier; train a classifier or detector on it"
+        )
     info = ImageNetInfo(subset)
     ids = info.label_names()
     names = [info.label_name_to_description(synset).split(",")[0] for synset in ids]

@@ -3,10 +3,11 @@
 import copy
 from collections.abc import Callable
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import torch
+from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
@@ -39,6 +40,11 @@ class Layers:
         self.multiple = 1 if net else stride  # of the sides that it takes
         self.side = net.design.side if net else 2 * stride  # the least that it takes
         self.named = _trunk_layers(trunk, self.side, self.side + stride, self._device)
+        if isinstance(trunk, FeatureGetterNet):  # a transformer's blocks give tokens, not maps
+            patches = next(iter(self.named.values()))
+            for place in range(len(strides)):
+                read = partial(lambda place, pixels: trunk(pixels)[place], place)
+                self.named[f"maps.{place}"] = replace(patches, kind="Block", read=read)
         self.top = list(self.named)[-1]
         if net and len(net.levels) == 1:
             self.named |= _head_layers(FullyConvolutional(net))

@@ -18,6 +18,8 @@ from sppnet.errors import InputError
 
 Module = TypeVar("Module", bound=nn.Module)
 
+USUAL_BACKBONE = "convnext_tiny.fb_in22k_ft_in1k"
+
 _FAILURES = OSError, RuntimeError, ValueError, TypeError, KeyError, AssertionError, SafetensorError
 _UNREACHABLE = (
     "its weights could not be fetched; connect to huggingface.co, or name a folder with a timm "
@@ -40,9 +42,7 @@ class Network:
 
     def build(self) -> nn.Module:
         """The module, which returns three of its later feature maps. Nothing is downloaded."""
-        if not timm.is_model(self.architecture):
-            raise InputError(f"timm {timm.__version__} has no architecture {self.architecture!r}")
-        create = partial(_create, self.architecture, _is_transformer(self.architecture))
+        create = partial(_create, known(self.architecture), _is_transformer(self.architecture))
         return filled(partial(create, pretrained=False), self.weights)
 
     def digest(self) -> str:
@@ -50,6 +50,13 @@ class Network:
         for name in sorted(self.weights):
             digest.update(self.weights[name].contiguous().flatten().view(torch.uint8).numpy().data)
         return digest.hexdigest()
+
+
+def known(architecture: str) -> str:
+    """Given anything but one of its own names, timm would go to the hub or to a folder."""
+    if ":" in architecture or not timm.is_model(architecture):
+        raise InputError(f"timm {timm.__version__} has no architecture {architecture!r}")
+    return architecture
 
 
 def filled(create: Callable[[], Module], weights: Mapping[str, Tensor]) -> Module:

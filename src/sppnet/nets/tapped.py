@@ -25,10 +25,9 @@ class _Tapped(Backbone):
         self.networks, self.device, self.dtype = frozen.networks, frozen.device, frozen.dtype
         trunk, side = frozen.net.trunk, frozen.net.design.side
         assert isinstance(trunk, Trunk)
-        self._frozen, self._layer = frozen, trunk.before_last_stride()
-        self.multiple = frozen.multiple
+        self._frozen, self._trunk, self.multiple = frozen, trunk, frozen.multiple
         shapes, blank = [], torch.zeros(1, 3, side, side, dtype=self.dtype, device=self.device)
-        with self._layer.register_forward_hook(lambda *call: shapes.append(call[2].shape)):
+        with trunk.before_last_stride(lambda maps: shapes.append(maps.shape)):
             grids = grids_by_width(trace(trunk, blank)[1], side)
         _, channels, _, columns = shapes[0]
         self.levels = [*frozen.levels, Level(channels, grids[columns])]
@@ -39,6 +38,6 @@ class _Tapped(Backbone):
 
     def __call__(self, pixels: Tensor) -> list[Tensor]:
         found: dict[int, Tensor] = {}  # by thread, since a hook also hears other threads' passes
-        with self._layer.register_forward_hook(lambda *call: found.update({get_ident(): call[2]})):
+        with self._trunk.before_last_stride(lambda maps: found.update({get_ident(): maps})):
             top = self._frozen(pixels)
         return [*top, found[get_ident()].contiguous(memory_format=torch.channels_last)]

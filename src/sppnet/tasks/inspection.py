@@ -36,7 +36,9 @@ class Inspector:
     """The layers of a model's network, by the names in `layers.named`."""
 
     def __init__(self, model: Model[Any]) -> None:
-        self.layers = Layers(model.backbone)  # type: ignore[attr-defined]
+        if not (backbone := getattr(model, "backbone", None)):
+            raise InputError("combined models have several networks; inspect one of them")
+        self.layers = Layers(getattr(backbone, "whole", backbone))
         self._value_range = model.value_range
 
     def maps(

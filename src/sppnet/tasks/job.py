@@ -12,6 +12,8 @@ from tqdm import tqdm
 from sppnet.data import LabelSet, measure_value_range
 from sppnet.data.depth import ValueRange
 from sppnet.data.wording import counted, some
+from sppnet.nets.backbone import Backbone
+from sppnet.nets.pretrained import USUAL_BACKBONE, pretrained
 
 Item = TypeVar("Item")
 
@@ -36,6 +38,11 @@ class Job:
     def seconds(self) -> float:
         return time.perf_counter() - self.started
 
+    def fetched_backbone(self, usual: str = USUAL_BACKBONE) -> Backbone:
+        """The one that was asked for, or else `usual`. Names joined by + run side by side."""
+        networks = [pretrained(name) for name in (self.backbone or usual).split("+")]
+        return Backbone(networks, self.device)
+
     def shown(
         self, items: Iterable[Item], title: str, total: int, unit: str = "image"
     ) -> Iterable[Item]:
@@ -57,4 +64,8 @@ class Job:
         objects = some((f"{name} {count}" for name, count in labels.objects().items()), 30)
         data = f"{counted(len(labels.images), 'image')} ({labels.format}): {objects}"
         notes = [("Note", note) for note in labels.notes + (self.val.notes if self.val else ())]
-        return "\n".join(f"{title:<11}{text}" for title, text in [("Data", data), *notes, *lines])
+        return laid_out([("Data", data), *notes, *lines])
+
+
+def laid_out(lines: Iterable[tuple[str, str]]) -> str:
+    return "\n".join(f"{title:<11}{text}" for title, text in lines)

@@ -7,8 +7,10 @@ from typing import Any
 import timm
 import torch
 
+from sppnet.errors import InputError
 from sppnet.nets import checked_device, network
 from sppnet.nets.overfeat_weights import holds_raw_weights, read_raw_weights
+from sppnet.nets.papers import PLANS
 from sppnet.tasks.classify.whole import NetClassifier
 from sppnet.tasks.model import Model
 from sppnet.tasks.model_file import read_model
@@ -36,6 +38,18 @@ def load(path: str | os.PathLike[str], device: str | torch.device = "cpu") -> Mo
             value_range=stored["value_range"] and tuple(stored["value_range"]),
             learnt_from=frozenset(stored["learnt_from"]),
         )
+
+
+def whole_network(name: str, device: torch.device) -> NetClassifier:
+    """A classifier whose maps a paper's detector can be built on."""
+    if name in PLANS:
+        raise InputError(
+            f"backbone {name}: has no weights; train it to classify, and give that file"
+        )
+    loaded = load(name, device)
+    if not isinstance(loaded, NetClassifier):
+        raise InputError(f"backbone {name}: is not a classifier that is one whole network")
+    return loaded
 
 
 def _names_a_network(name: str) -> bool:

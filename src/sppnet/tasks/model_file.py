@@ -4,6 +4,7 @@ import json
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from torch import Tensor
 
 from sppnet.errors import InputError
 from sppnet.files import replacing
-from sppnet.nets import Backbone, Network
+from sppnet.nets import Backbone, ConvNet, Design, FrozenNet, Network
+from sppnet.nets.pretrained import filled
 
 FORMAT_VERSION = 1
 
@@ -63,6 +65,8 @@ def frozen_fields(stored: dict[str, Any]) -> dict[str, Any]:
 
 
 def stored_backbone(backbone: Backbone) -> tuple[dict[str, Any], Parts]:
+    if isinstance(backbone, FrozenNet):
+        return {"design": asdict(backbone.source.design)}, {"net": backbone.source.state_dict()}
     networks = backbone.networks
     described = [
         {"name": n.name, "architecture": n.architecture, "mean": n.mean, "std": n.std}
@@ -71,7 +75,13 @@ def stored_backbone(backbone: Backbone) -> tuple[dict[str, Any], Parts]:
     return {"networks": described}, {f"network{i}": n.weights for i, n in enumerate(networks)}
 
 
+def restored_net(stored: dict[str, Any], parts: Parts) -> ConvNet:
+    return filled(lambda: ConvNet(Design(**frozen_fields(stored["design"]))), parts["net"])
+
+
 def restored_backbone(stored: dict[str, Any], parts: Parts, device: torch.device) -> Backbone:
+    if "design" in stored:
+        return FrozenNet(restored_net(stored, parts), device)
     networks = [
         Network(
             n["name"],

@@ -13,7 +13,7 @@ from torch import Tensor
 from sppnet.data import Classification, ImageLike, LabelSet, image_size
 from sppnet.errors import InputError
 from sppnet.features.extraction import render
-from sppnet.features.schemes import SCHEMES, Optics, Sight
+from sppnet.features.schemes import OVERFEAT_SCALES, SCHEMES, Optics, Sight
 from sppnet.features.views import View
 from sppnet.geometry.grid import Grid
 from sppnet.metrics.classification import ClassificationScores, classification_scores
@@ -21,6 +21,7 @@ from sppnet.nets import Backbone
 from sppnet.tasks.classify.sweeping import sweep
 from sppnet.tasks.model import Model
 from sppnet.tasks.scanning import Sweep
+from sppnet.tasks.settings import whole_numbers
 
 DENSE = ("dense", "dense-coarse")
 
@@ -83,8 +84,10 @@ class Classifier(Classifying):
     def __post_init__(self) -> None:
         if self.views not in (*SCHEMES, *DENSE):
             raise InputError(f"views {self.views!r}: choose from {', '.join((*SCHEMES, *DENSE))}")
-        if self.scales is not None and self.views not in DENSE:
-            raise InputError("scales: only applies to the dense views")
+        if self.scales is not None:
+            if self.views not in DENSE:
+                raise InputError("scales: only applies to the dense views")
+            whole_numbers("scales", self.scales, 1, len(OVERFEAT_SCALES))
 
     def settings(self) -> dict[str, Any]:
         """The fields of this class that a model file holds."""

@@ -18,9 +18,10 @@ from sppnet.tasks.checkpoint import Checkpoint
 from sppnet.tasks.classify import course as courses
 from sppnet.tasks.classify.pupil import Pupil
 from sppnet.tasks.classify.starting import Start
+from sppnet.tasks.classify.targets import Targets
 from sppnet.tasks.classify.teaching import feeding, sample_of, teach
 from sppnet.tasks.classify.whole import NetClassifier
-from sppnet.tasks.detect.holdout import held_back
+from sppnet.tasks.holdout import held_back
 from sppnet.tasks.job import Job
 
 
@@ -101,7 +102,7 @@ def _surveyed(job: Job) -> tuple[bool, str]:
     answers = [tuple(tuple(c.tolist()) for c in classes_of(image)) for image in job.labels.images]
     if len({sure for sure, _ in answers}) == 1:
         raise InputError(f"{job.labels.source}: every image has the same classes")
-    multi_label = job.labels.boxed or any(len(sure) != 1 for sure, _ in answers)
+    multi_label = Targets.of(job).multi_label
     identity = job.labels.classes, job.contents, answers, multi_label
     return multi_label, hashlib.sha256(repr(identity).encode()).hexdigest()
 

@@ -13,7 +13,6 @@ from sppnet.features.schemes import Optics
 from sppnet.features.store import MapStore
 from sppnet.learn.linear import LinearHead
 from sppnet.learn.ridge import fit_ridge
-from sppnet.nets import Backbone, pretrained
 from sppnet.tasks.classify.descriptors import Descriptors
 from sppnet.tasks.classify.probe import ProbeClassifier, widths
 from sppnet.tasks.classify.selection import Choice, choose
@@ -21,7 +20,6 @@ from sppnet.tasks.classify.targets import Targets
 from sppnet.tasks.job import Job
 from sppnet.tasks.settings import whole_numbers
 
-_BACKBONE = "convnext_tiny.fb_in22k_ft_in1k"
 _SIZES = 160, 224, 320, 448
 _PYRAMIDS = (4, 3, 2, 1), (6, 3, 2, 1), (2, 1), (1,)
 _VIEWS = "whole", "centre", "warp"
@@ -50,8 +48,7 @@ def train(
     targets = Targets.of(job)
     if not (targets.values[targets.places] != targets.values[0]).any():
         raise InputError(f"{job.labels.source}: every image has the same classes")
-    networks = [pretrained(name) for name in (job.backbone or _BACKBONE).split("+")]
-    backbone = Backbone(networks, job.device)
+    backbone = job.fetched_backbone()
     stride = backbone.multiple
 
     with closing(MapStore()) as store:

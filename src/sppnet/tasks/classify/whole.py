@@ -1,6 +1,6 @@
 """A classifier that is one whole network: trained here, timm's, or OverFeat's authors'."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import torch
@@ -8,11 +8,10 @@ from torch import Tensor
 
 from sppnet.features.schemes import Optics
 from sppnet.geometry.grid import Grid
-from sppnet.nets import ConvNet, Design, FrozenNet, FullyConvolutional
+from sppnet.nets import ConvNet, FrozenNet, FullyConvolutional
 from sppnet.nets.imagenet import imagenet_classes
-from sppnet.nets.pretrained import filled
 from sppnet.tasks.classify.classifier import Classifier
-from sppnet.tasks.model_file import Parts, frozen_fields
+from sppnet.tasks.model_file import Parts, restored_net, stored_backbone
 
 
 @dataclass(eq=False, kw_only=True)
@@ -52,13 +51,11 @@ class NetClassifier(Classifier):
             return dense.from_maps(self.backbone(pixels)[0])
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
-        net = self.backbone.source
-        described = {"design": asdict(net.design), "settings": self.settings()}
-        return described, {"net": net.state_dict()}
+        described, parts = stored_backbone(self.backbone)
+        return described | {"settings": self.settings()}, parts
 
     @classmethod
     def restore(
         cls, stored: dict[str, Any], parts: Parts, device: torch.device, **shared: Any
     ) -> Self:
-        net = filled(lambda: ConvNet(Design(**frozen_fields(stored["design"]))), parts["net"])
-        return cls.of(net, device, **stored["settings"], **shared)
+        return cls.of(restored_net(stored, parts), device, **stored["settings"], **shared)

@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from sppnet.features.scale import Scale
 from sppnet.features.views import MIRRORED
 from sppnet.learn.heads import HeadShape
+from sppnet.nets.pretrained import USUAL_BACKBONE
 
-_CONVNEXT = "convnext_tiny.fb_in22k_ft_in1k"
 _SECOND_COST = 2.5  # of a pixel in a second backbone, beside the first's
 _LEAST_STEPS = 100
 
@@ -48,10 +48,10 @@ PRESETS = {
         most_views=12,
         effort=280,
         heads=HeadShape(dropout=0.15, long_shots=20),
-        upgrade=(_CONVNEXT, 190),
+        upgrade=(USUAL_BACKBONE, 190),
     ),
     "default": Preset(
-        _CONVNEXT,
+        USUAL_BACKBONE,
         small_object=26,
         least_side=224,
         looks=((0, 1.1), (MIRRORED, 0.9)),
@@ -60,7 +60,7 @@ PRESETS = {
         effort=115,
     ),
     "accurate": Preset(
-        _CONVNEXT,
+        USUAL_BACKBONE,
         small_object=32,
         least_side=256,
         looks=((0, 1.0), (MIRRORED, 1.0), (0, 1.2), (MIRRORED, 0.85)),
@@ -68,6 +68,6 @@ PRESETS = {
         most_views=16,
         effort=260,
         heads=HeadShape(width=96),
-        upgrade=(f"{_CONVNEXT}+vit_small_patch14_dinov2.lvd142m", 384),
+        upgrade=(f"{USUAL_BACKBONE}+vit_small_patch14_dinov2.lvd142m", 384),
     ),
 }

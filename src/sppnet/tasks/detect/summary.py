@@ -1,33 +1,10 @@
 """What a training run has to tell."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sppnet.data import Detections, LabelSet
 from sppnet.data.wording import counted
-from sppnet.metrics import ap_interval, coco_scores
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """COCO AP on images that the model had not learnt from."""
-
-    images: int
-    ap: float
-    low: float  # a 95% bootstrap interval of `ap`
-    high: float
-    ap50: float
-
-    @classmethod
-    def of(cls, truth: LabelSet, results: Sequence[Detections]) -> "Estimate":
-        scores = coco_scores(truth, results)
-        return cls(len(truth.images), scores.ap, *ap_interval(truth, results), scores.ap50)
-
-    def __str__(self) -> str:
-        return (
-            f"AP {self.ap:.3f} (95% interval {self.low:.2f} to {self.high:.2f}), "
-            f"AP50 {self.ap50:.3f}, on {counted(self.images, 'image')}"
-        )
+from sppnet.tasks.holdout import Estimate
+from sppnet.tasks.job import laid_out
 
 
 @dataclass(frozen=True)
@@ -66,4 +43,4 @@ class Summary:
             lines.append(("Threshold", f"{self.threshold:.2f}, a general default"))
         if self.validation:
             lines.append(("Validation", str(self.validation)))
-        return "\n".join(f"{title:<11}{text}" for title, text in lines)
+        return laid_out(lines)

@@ -9,14 +9,13 @@ from sppnet.features.patches import Layout
 from sppnet.features.scale import choose_scale
 from sppnet.features.store import MapStore
 from sppnet.learn.heads import DetectionHeads
-from sppnet.nets import Backbone, pretrained
 from sppnet.tasks.detect.examples import examples_of, fill
 from sppnet.tasks.detect.fitting import fit
-from sppnet.tasks.detect.holdout import held_back
 from sppnet.tasks.detect.model import PresetDetector
 from sppnet.tasks.detect.pieces import Piece, pieces_of
 from sppnet.tasks.detect.presets import PRESETS, Preset
-from sppnet.tasks.detect.summary import Estimate, Summary
+from sppnet.tasks.detect.summary import Summary
+from sppnet.tasks.holdout import Estimate, held_back
 from sppnet.tasks.job import Job
 
 _GENERAL_THRESHOLD = 0.5
@@ -44,7 +43,7 @@ def train(job: Job, *, preset: str = "default") -> PresetDetector:
         judged = [examples_of(model, piece, looks) for piece in pieces if piece.name in held]
         examples = [example for some in learnt + judged for example in some]
         reused = fill(store, model.backbone, examples, job)
-        estimate = fit(model, labels, learnt, judged, store, steps, job.seed, job.progress)
+        estimate = fit(job, model, learnt, judged, store, steps)
 
     model.summary = Summary(
         format=labels.format,
@@ -76,8 +75,7 @@ def _piece_notes(parts: list[Piece]) -> tuple[str, ...]:
 
 def _untrained(job: Job, plan: Preset) -> PresetDetector:
     scale = choose_scale(job.labels.images, plan.small_object, plan.least_side)
-    networks = [pretrained(name) for name in (job.backbone or plan.backbones(scale)).split("+")]
-    backbone = Backbone(networks, job.device)
+    backbone = job.fetched_backbone(plan.backbones(scale))
     heads = DetectionHeads(Layout(tuple(backbone.levels)), len(job.labels.classes), plan.heads)
     return PresetDetector(
         threshold=_GENERAL_THRESHOLD,

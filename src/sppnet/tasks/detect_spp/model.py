@@ -14,6 +14,7 @@ from sppnet.data import Detections, ImageLike, image_size
 from sppnet.errors import InputError
 from sppnet.features.cache import MapCache
 from sppnet.features.extraction import Shot, extract, render
+from sppnet.features.tiles import WHOLE_SIDE
 from sppnet.features.views import View
 from sppnet.files import file_digest
 from sppnet.geometry.suppression import Scored
@@ -25,6 +26,7 @@ from sppnet.tasks.detect_spp.trunk import Trunk
 from sppnet.tasks.detect_spp.windows import Maps, Windows, place, scale_views
 from sppnet.tasks.detector import Detector
 from sppnet.tasks.model_file import Parts, restored_backbone, stored_backbone
+from sppnet.tasks.settings import whole_numbers
 
 Proposals = str | os.PathLike[str] | Callable[[Any], np.ndarray]
 
@@ -49,7 +51,7 @@ class SppDetector(Detector):
     proposals: Proposals | None = field(default=None, repr=False)  # in place of Selective Search
 
     def __post_init__(self) -> None:
-        self.sizes = checked_sizes(self.sizes)
+        self.sizes = tuple(sorted(whole_numbers("sizes", self.sizes, 16, WHOLE_SIDE)))
         if self.pooling not in MODES:
             raise InputError(f"pooling {self.pooling!r}: choose from {', '.join(MODES)}")
         if self.regress and not self.heads.regression:
@@ -75,7 +77,7 @@ class SppDetector(Detector):
 
     def place(self, boxes: np.ndarray, size: tuple[int, int]) -> Windows:
         views = scale_views(size, self.sizes, self.backbone.multiple)
-        return place(boxes, views, self.backbone.grid)
+        return place(boxes, views, self.backbone.grid, self.backbone.lost)
 
     def maps(self, image: ImageLike, views: Sequence[View]) -> Maps:
         canvases = render(image, views, self.value_range) if views else []
@@ -134,7 +136,7 @@ class SppDetector(Detector):
         return tensor.to(self.backbone.device, self.backbone.dtype)
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
-        described, parts = stored_backbone(self.backbone)
+        described, parts = stored_backbone(self.backbone.whole)
         own = {name: getattr(self, name) for name in _SETTINGS}
         kind = {"tuned": bool(self.heads.fc), "regressed": bool(self.heads.regression)}
         return described | own | {"heads": kind}, {**parts, "heads": self.heads.state_dict()}
@@ -151,10 +153,3 @@ class SppDetector(Detector):
         heads.to(device).eval().requires_grad_(False)
         settings = {name: stored[name] for name in _SETTINGS}
         return cls(backbone=backbone, heads=heads, **settings, **shared)
-
-
-def checked_sizes(sizes: int | Sequence[int]) -> tuple[int, ...]:
-    sides = np.ravel(sizes)
-    if not (len(sides) and sides.dtype.kind in "iu" and (sides > 0).all()):
-        raise InputError(f"sizes {sizes!r}: must be short sides in whole pixels, such as 688")
-    return tuple(np.unique(sides).tolist())

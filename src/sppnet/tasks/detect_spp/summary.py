@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from sppnet.metrics.matching import overlaps_with
-from sppnet.tasks.detect.summary import Estimate
 from sppnet.tasks.detect_spp.examples import POSITIVE, Example
 from sppnet.tasks.detect_spp.model import SppDetector
+from sppnet.tasks.holdout import Estimate
 from sppnet.tasks.job import Job
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from contextlib import closing
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,9 +11,7 @@ from sppnet.data import LabelSet
 from sppnet.errors import InputError
 from sppnet.features.cache import MapCache
 from sppnet.features.store import MapStore
-from sppnet.nets import Backbone, pretrained
-from sppnet.tasks.detect.holdout import held_back
-from sppnet.tasks.detect.summary import Estimate
+from sppnet.nets.papers import PLANS
 from sppnet.tasks.detect_spp.examples import Example
 from sppnet.tasks.detect_spp.fitting import fit_regression, fit_scaling, tune_fc
 from sppnet.tasks.detect_spp.heads import SppHeads
@@ -22,11 +21,12 @@ from sppnet.tasks.detect_spp.model import Proposals, SppDetector
 from sppnet.tasks.detect_spp.preparing import examples_of, fill
 from sppnet.tasks.detect_spp.summary import describe
 from sppnet.tasks.detect_spp.trunk import Trunk
+from sppnet.tasks.holdout import Estimate, held_back
 from sppnet.tasks.job import Job
+from sppnet.tasks.loading import whole_network
 
 FIVE_SIZES = (480, 576, 688, 864, 1200)
 
-_BACKBONE = "convnext_tiny.fb_in22k_ft_in1k"
 _LEAST_STEPS, _STEPS_PER_ROOT = 60, 24
 
 
@@ -57,6 +57,8 @@ def train(
     labels, rng = job.labels, np.random.default_rng(job.seed)
     model = _untrained(job, tune, regress, sizes=sizes, pooling=pooling, proposals=proposals)
     val = job.val and model.scorable(job.val)
+    for image in val.images if val and proposals else ():
+        model.propose(image.path)  # a file that lacks one is refused now, not after training
     held = held_back(labels.images, job.contents, job.seed)
     cache = MapCache() if job.cache else None
     steps = steps or _LEAST_STEPS + round(_STEPS_PER_ROOT * sum(labels.objects().values()) ** 0.5)
@@ -84,8 +86,10 @@ def train(
 
 
 def _untrained(job: Job, tune: bool, regress: bool, **settings: Any) -> SppDetector:
-    networks = [pretrained(name) for name in (job.backbone or _BACKBONE).split("+")]
-    backbone = Trunk(Backbone(networks, job.device))
+    if job.backbone and (job.backbone in PLANS or Path(job.backbone).is_file()):
+        backbone = Trunk(whole_network(job.backbone, job.device).backbone)
+    else:
+        backbone = Trunk(job.fetched_backbone())
     channels = [level.channels for level in backbone.levels]
     heads = SppHeads(channels, len(job.labels.classes), tune, regress)
     return SppDetector(

@@ -1,11 +1,12 @@
 """The paper's conv5, made from any backbone: one narrow map at a stride of about 16."""
 
+import math
 from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
 
-from sppnet.nets import Backbone
+from sppnet.nets import Backbone, FrozenNet
 
 _STRIDE = 16
 _CHANNELS = 256
@@ -17,19 +18,22 @@ class Trunk(Backbone):
 
     def __init__(self, whole: Backbone) -> None:
         least = min(_STRIDE, max(level.grid.stride for level in whole.levels))
-        self._whole = whole
+        self.whole = whole
         self._kept = [i for i, level in enumerate(whole.levels) if level.grid.stride >= least]
         self.levels = [whole.levels[place] for place in self._kept]
         self.grid = min((level.grid for level in self.levels), key=lambda grid: grid.stride)
         self.networks, self.multiple = whole.networks, whole.multiple
         self.device, self.dtype = whole.device, whole.dtype
+        self.lost = 0  # the cells along a side that a network loses for want of padding
+        if isinstance(whole, FrozenNet):
+            self.lost = math.ceil(whole.net.design.side / whole.net.stride) - whole.net.cells
 
     @property
     def digest(self) -> str:
-        return f"{self._whole.digest} {self._kept}"
+        return f"{self.whole.digest} {self._kept}"
 
     def __call__(self, pixels: Tensor) -> list[Tensor]:
-        maps = self._whole(pixels)
+        maps = self.whole(pixels)
         return [maps[place] for place in self._kept]
 
 

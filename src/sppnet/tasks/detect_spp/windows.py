@@ -50,7 +50,7 @@ def scale_views(size: tuple[int, int], sides: Sequence[int], multiple: int) -> l
     return [View.of(size, min(side / min(size), most), multiple) for side in sides]
 
 
-def place(boxes: np.ndarray, views: Sequence[View], grid: Grid) -> Windows:
+def place(boxes: np.ndarray, views: Sequence[View], grid: Grid, lost: int = 0) -> Windows:
     """Give each box the view that brings its area nearest 224 x 224, and its cells there."""
     zooms = np.array([math.prod(view.resized) / math.prod(view.original) for view in views])
     areas = (boxes[:, 2:] - boxes[:, :2]).prod(1)
@@ -61,7 +61,8 @@ def place(boxes: np.ndarray, views: Sequence[View], grid: Grid) -> Windows:
     cells, frames = np.empty((len(boxes), 4), np.int32), np.empty_like(boxes)
     for scale, view in enumerate(views):
         own = scales == scale
-        cells[own] = _cells(view.to_canvas(boxes[own]), grid, view.canvas)
+        count = np.array(view.canvas) // grid.stride - lost
+        cells[own] = _cells(view.to_canvas(boxes[own]), grid, count)
         frames[own] = view.to_image(grid.to_pixels(cells[own]))
     keys = np.column_stack([scales, cells])
     _, first, of_box = np.unique(keys, axis=0, return_index=True, return_inverse=True)
@@ -69,11 +70,10 @@ def place(boxes: np.ndarray, views: Sequence[View], grid: Grid) -> Windows:
     return Windows(tuple(views), scales[first], cells[first], *kept, of_box.ravel())
 
 
-def _cells(boxes: np.ndarray, grid: Grid, canvas: tuple[int, int]) -> np.ndarray:
+def _cells(boxes: np.ndarray, grid: Grid, count: np.ndarray) -> np.ndarray:
     """The cells whose centres lie strictly inside, or else the one under the box's middle."""
     low, high = np.hsplit(grid.to_cells(boxes), 2)
     start, end = np.floor(low + 0.5), np.ceil(high - 0.5)
     start = np.where(start < end, start, (low + high) // 2)
-    count = np.array(canvas) // grid.stride
     start = start.clip(0, count - 1)
     return np.hstack([start, end.clip(start + 1, count)])

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from sppnet.data import Classification, Detections, ImageLike, image_size
 from sppnet.errors import InputError
+from sppnet.nets import Backbone
 from sppnet.tasks.model import Model
 from sppnet.tasks.model_file import Parts
 from sppnet.tasks.overfeat.recogniser import ALL_SCALES, SCALES, Look, Naming, Recogniser
@@ -42,6 +43,10 @@ class Facet(Model[Any]):
 
     def __post_init__(self) -> None:
         (self.scales,) = whole_numbers("scales", [self.scales], 1, ALL_SCALES)
+
+    @property
+    def backbone(self) -> Backbone:
+        return self.recogniser.classifier.backbone
 
     @abstractmethod
     def answer(self, image: ImageLike, looks: Sequence[Look]) -> Any:

@@ -2,52 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
-
-import numpy as np
-from tqdm import tqdm
 
 from sppnet.data import LabelSet
 from sppnet.features.store import MapStore
-from sppnet.learn.loop import Rates, Trainer
 from sppnet.learn.sliding_loss import sliding_loss
 from sppnet.metrics import best_threshold
-from sppnet.tasks.detect.batches import Batches
 from sppnet.tasks.detect.examples import Example
+from sppnet.tasks.detect.fitting import fit_heads
 from sppnet.tasks.job import Job
 from sppnet.tasks.overfeat.facet import Facet
 from sppnet.tasks.overfeat.model import OverFeat
-
-_JUDGED_AT = 0.7  # the share of the run after which held-back images are scored, then learnt
-_CALIBRATION_VIEWS = 48
 
 
 def fit(
     job: Job, model: Facet, examples: Sequence[Example], held: set[str], store: MapStore, steps: int
 ) -> tuple[LabelSet, list[Any]] | None:
     """Train the heads and set the threshold. Returns the held-back labels and its answers."""
-    recogniser, rng = model.recogniser, np.random.default_rng(job.seed)
+    recogniser = model.recogniser
     early = [example for example in examples if example.shot.content not in held]
-    batches = Batches(early, store, recogniser.backbone, len(job.labels.classes), rng)
-    sample = [store[early[p].shot] for p in rng.permutation(len(early))[:_CALIBRATION_VIEWS]]
-    recogniser.heads.calibrate(sample, batches.typical_size)
-    trainer = Trainer(recogniser.heads, steps, Rates())
-    recogniser.heads = trainer.averaged
+    late = [example for example in examples if example.shot.content in held]
     side = recogniser.classifier.optics.side / recogniser.heads.layout.stride
-
-    with tqdm(None, "Training", steps, unit="step", leave=False, disable=not job.progress) as bar:
-
-        def learn(some: Sequence[Example], until: float) -> None:
-            stream = batches.of(some)
-            for _ in trainer.run(lambda heads: sliding_loss(heads, *next(stream), side), until):
-                bar.update()
-
-        judged = None
-        if held:
-            learn(early, _JUDGED_AT)
-            judged = _judged(job, model, [e for e in examples if e.shot.content in held], store)
-        learn(examples, 1.0)
-    return judged
+    loss, judge = partial(sliding_loss, side=side), partial(_judged, job, model, late, store)
+    return fit_heads(job, recogniser, loss, (early, late), store, steps, judge)
 
 
 def _judged(

@@ -13,14 +13,13 @@ from sppnet.features.scale import choose_scale
 from sppnet.features.store import MapStore
 from sppnet.learn.sliding import SlidingHeads, SlidingShape
 from sppnet.metrics.localization import localization_scores
+from sppnet.nets.pretrained import USUAL_BACKBONE
 from sppnet.nets.tapped import tapped
 from sppnet.tasks.classify.targets import Targets
-from sppnet.tasks.classify.whole import NetClassifier
 from sppnet.tasks.detect.examples import fill
-from sppnet.tasks.detect.holdout import held_back
-from sppnet.tasks.detect.summary import Estimate
+from sppnet.tasks.holdout import Estimate, held_back
 from sppnet.tasks.job import Job
-from sppnet.tasks.loading import load
+from sppnet.tasks.loading import whole_network
 from sppnet.tasks.overfeat.examples import examples_of, megapixels
 from sppnet.tasks.overfeat.facet import Facet
 from sppnet.tasks.overfeat.fitting import fit
@@ -29,7 +28,6 @@ from sppnet.tasks.overfeat.recogniser import Naming, Recogniser
 
 Kind = TypeVar("Kind", bound=Facet)
 
-_BACKBONE = "convnext_tiny.fb_in22k_ft_in1k"
 _CLASSES, _REGRESSORS = ("labels", "backbone"), ("shared", "per-class")
 _GENERAL_THRESHOLD = 0.4
 _LEAST_STEPS, _EFFORT = 100, 100
@@ -86,10 +84,7 @@ def _untrained(job: Job, classes: str, regressor: str) -> Recogniser:
     borrows, per_class, labels = classes == "backbone", regressor == "per-class", job.labels
     if borrows and per_class:
         raise InputError("regressor per-class: the labels have no boxes for the backbone's classes")
-    loaded = load(job.backbone or _BACKBONE, job.device)
-    loaded = loaded.recogniser.classifier if isinstance(loaded, Facet) else loaded
-    if not isinstance(loaded, NetClassifier):
-        raise InputError(f"backbone {job.backbone}: is not a classifier that is one whole network")
+    loaded = whole_network(job.backbone or USUAL_BACKBONE, job.device)
     learnt_from = loaded.learnt_from | set(job.contents)
     classifier = replace(loaded, value_range=job.value_range, learnt_from=learnt_from)
     backbone = tapped(classifier.backbone)

@@ -1,15 +1,40 @@
-"""Choosing the training images that are held back to judge the model."""
+"""The training images that are held back to judge a model, and a detector's score on them."""
 
 import hashlib
 import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import dataclass
 
-from sppnet.data import LabelledImage
+from sppnet.data import Detections, LabelledImage, LabelSet
+from sppnet.data.wording import counted
+from sppnet.metrics import ap_interval, coco_scores
 
 _LEAST_HELD = 5
 _SHARE = 0.15
 _MOST_HELD = 100
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """COCO AP on images that the model had not learnt from."""
+
+    images: int
+    ap: float
+    low: float  # a 95% bootstrap interval of `ap`
+    high: float
+    ap50: float
+
+    @classmethod
+    def of(cls, truth: LabelSet, results: Sequence[Detections]) -> "Estimate":
+        scores = coco_scores(truth, results)
+        return cls(len(truth.images), scores.ap, *ap_interval(truth, results), scores.ap50)
+
+    def __str__(self) -> str:
+        return (
+            f"AP {self.ap:.3f} (95% interval {self.low:.2f} to {self.high:.2f}), "
+            f"AP50 {self.ap50:.3f}, on {counted(self.images, 'image')}"
+        )
 
 
 def held_back(images: Sequence[LabelledImage], contents: Sequence[str], seed: int) -> set[str]:
