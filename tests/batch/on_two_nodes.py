@@ -77,6 +77,7 @@ def run(model, address):
     # The first command connects. Later ones keep its job, whose worker has imported torch.
     shutdown, ray.shutdown = ray.shutdown, lambda: None
     assert sppnet(*predict, "--ray", address) == 1
+    sys.stdout = sys.stderr  # the job that was kept may still have news of the lost node
 
     add, drawn = Journal.add, (*predict, "-o", "found", "--draw", "drawn", "--ray", address)
 
@@ -109,5 +110,4 @@ if __name__ == "__main__":
     each = Cluster.each
     Cluster.each = lambda self, build, paths: each(self, partial(watched, build, *victim), paths)
     run(sys.argv[1], nodes.address)
-    sys.stdout.flush()
     os._exit(0)  # the first process of a PID namespace takes all the others with it

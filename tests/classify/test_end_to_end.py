@@ -150,7 +150,11 @@ def test_pictures_are_the_same_whether_or_not_they_fit_the_store(stripes, monkey
 
 
 def test_boxes_give_a_multi_label_model_that_ignores_difficult_objects(stripes):
-    boxed = replace(read_labels(stripes), boxed=True)
+    labels = read_labels(stripes)
+    first, *others = labels.images
+    twice = {name: getattr(first, name).repeat(2, 0) for name in ("boxes", "ignored", "crowd")}
+    both = replace(first, labels=np.array([0, 1]), **twice)
+    boxed = replace(labels, images=(both, *others), boxed=True)
     model = sppnet.train(boxed, task="classify", epochs=1, **TINY)
     assert model.multi_label and model.threshold == 0.5
 

@@ -1,14 +1,11 @@
 """Reading detections back from a file, to score them against labels."""
 
-import filecmp
 import json
 import os
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from itertools import takewhile
-from operator import eq
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,6 +13,7 @@ import numpy as np
 from sppnet.data.folders import in_full
 from sppnet.data.formats.coco import id_key
 from sppnet.data.labels import LabelledImage, LabelSet
+from sppnet.data.namesakes import last_part, likeliest
 from sppnet.data.results import Detections
 from sppnet.data.sources import class_name
 from sppnet.data.text_files import read_text
@@ -42,9 +40,9 @@ def read_results(path: str | os.PathLike[str], truth: LabelSet) -> list[Detectio
         if len(values) == 1 and isinstance(values[0], list):
             rows = _from_coco_list(values[0], truth)
         elif len(values) == 1 and "annotations" in values[0]:
-            rows = _from_coco_file(values[0], truth)
+            rows = _from_coco_file(values[0], truth, path)
         else:
-            rows = _from_lines(values, truth)
+            rows = _from_lines(values, truth, path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
     except KeyError as error:
@@ -89,14 +87,14 @@ def _named_by_id(image: LabelledImage) -> bool:
     return image.path.stem.isdecimal() and int(image.path.stem) == image.id
 
 
-def _from_coco_file(document: dict[str, Any], truth: LabelSet) -> list[list[Row]]:
+def _from_coco_file(document: dict[str, Any], truth: LabelSet, file: Path) -> list[list[Row]]:
     """Its ids are its own, so images and classes match by name."""
     names = {id_key(entry["id"]): class_name(entry["name"]) for entry in document["categories"]}
     by_image = _coco_rows(document["annotations"], names, "it")
     images = document["images"]
     if unknown := by_image.keys() - {id_key(entry["id"]) for entry in images}:
         raise InputError(f"it has no image with the id {some(sorted(unknown))}")
-    paired = _paired(images, "file_name", truth)
+    paired = _paired(images, "file_name", truth, file)
     return [by_image.get(id_key(entry["id"]), []) for entry in paired]
 
 
@@ -111,10 +109,10 @@ def _coco_rows(entries: list[Any], names: dict[str, str], owner: object) -> dict
     return by_image
 
 
-def _from_lines(lines: list[Any], truth: LabelSet) -> list[list[Row]]:
+def _from_lines(lines: list[Any], truth: LabelSet, file: Path) -> list[list[Row]]:
     return [
         [_row(class_name(one["label"]), one["score"], one["box"]) for one in line["detections"]]
-        for line in _paired(lines, "image", truth)
+        for line in _paired(lines, "image", truth, file)
     ]
 
 
@@ -125,16 +123,18 @@ def _row(name: str, score: Any, box: Sequence[Any]) -> Row:
     return name, float(score), corners
 
 
-def _paired(entries: list[Any], key: str, truth: LabelSet) -> list[Any]:
+def _paired(entries: list[Any], key: str, truth: LabelSet, file: Path) -> list[Any]:
     """The entry of each labelled image. There may be others, as from a run over a whole folder."""
     by_name, by_file = defaultdict(list), defaultdict(list)
     for entry in entries:
-        by_name[PureWindowsPath(entry[key]).name].append(entry)
+        by_name[last_part(entry[key])].append(entry)
         by_file[in_full(Path(entry[key]))].append(entry)
-    choices = [
-        by_file[in_full(image.path)] or _likeliest(image.path, by_name[image.path.name], key)
-        for image in truth.images
-    ]
+
+    def moved(image: Path) -> list[Any]:
+        namesakes = by_name[image.name]
+        return [namesakes[i] for i in likeliest(image, [one[key] for one in namesakes], file)]
+
+    choices = [by_file[in_full(image.path)] or moved(image.path) for image in truth.images]
     if missing := [i.path.name for i, own in zip(truth.images, choices, strict=True) if not own]:
         images = counted(len(missing), "labelled image")
         raise InputError(f"has no entry for {images}: {some(missing)}")
@@ -148,18 +148,6 @@ def _paired(entries: list[Any], key: str, truth: LabelSet) -> list[Any]:
             real = f"{image.width}x{image.height}"
             raise InputError(f"its boxes are for {size[0]}x{size[1]}, but {image.path} is {real}")
     return [own[0] for own in choices]
-
-
-def _likeliest(path: Path, namesakes: list[Any], key: str) -> list[Any]:
-    """Those with the most folders in common, unless they name another picture on this disk."""
-    shared = {}
-    for place, entry in enumerate(namesakes):
-        named = Path(entry[key])
-        if not named.is_file() or filecmp.cmp(named, path):
-            tail = PureWindowsPath(entry[key]).parts[::-1]
-            shared[place] = sum(takewhile(bool, map(eq, tail, path.absolute().parts[::-1])))
-    most = max(shared.values(), default=0)
-    return [namesakes[place] for place, count in shared.items() if count == most]
 
 
 def _detections(image: LabelledImage, rows: list[Row], classes: tuple[str, ...]) -> Detections:

@@ -1,16 +1,16 @@
 """Proposals in a file: JSON Lines, one {"image", "width", "height", "boxes"} for each image."""
 
-import filecmp
 import json
 import os
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path, PureWindowsPath
+from pathlib import Path
 
 import numpy as np
 
 from sppnet.data import image_size
+from sppnet.data.namesakes import last_part, likeliest
 from sppnet.data.text_files import read_text
 from sppnet.data.wording import some
 from sppnet.errors import InputError
@@ -36,7 +36,7 @@ class StoredProposals:
             if not np.array_equal(first.boxes, entry.boxes):
                 raise InputError(f"{source}: lists {entry.image} twice, with different boxes")
             if first is entry or first.image.name != entry.image.name:
-                self._by_name[_parts(entry.image)[-1]].append(entry)
+                self._by_name[last_part(entry.image)].append(entry)
 
     def __call__(self, image: str | os.PathLike[str]) -> np.ndarray:
         if not isinstance(image, str | os.PathLike):
@@ -51,21 +51,14 @@ class StoredProposals:
         return entry.boxes.copy()
 
     def _moved(self, image: Path) -> _Entry:
-        """The entry whose path ends most like the image's, unless it is another picture's."""
-        entries = self._by_name.get(_parts(image)[-1], [])
-        lengths = [_shared_ending(entry.image, image.absolute()) for entry in entries]
-        longest = max(lengths, default=0)
-        best = [entry for entry, length in zip(entries, lengths, strict=True) if length == longest]
+        entries = self._by_name.get(image.name, [])
+        best = [entries[i] for i in likeliest(image, [one.image for one in entries], self.source)]
         if len(best) > 1:
             names = some(entry.image for entry in best)
             raise InputError(f"{image}: could be any of {names} in {self.source}")
-        if not best or (longest < len(_parts(best[0].image)) and self._differs(best[0], image)):
+        if not best:
             raise InputError(f"{image}: has no proposals in {self.source}")
         return best[0]
-
-    def _differs(self, entry: _Entry, image: Path) -> bool:
-        places = (entry.image, self.source.parent / entry.image)
-        return any(place.is_file() and not filecmp.cmp(place, image, False) for place in places)
 
 
 def read_proposals(path: str | os.PathLike[str]) -> StoredProposals:
@@ -104,12 +97,3 @@ def _entry(line: dict) -> _Entry:
     boxes = boxes.clip(0, np.array(size * 2, np.float32))
     inside = (boxes[:, :2] < boxes[:, 2:]).all(1)
     return _Entry(image, os.path.realpath(image), size, boxes[inside])
-
-
-def _shared_ending(a: Path, b: Path) -> int:
-    ours, theirs = _parts(a), _parts(b)
-    return sum(ours[-count:] == theirs[-count:] for count in range(1, len(ours) + 1))
-
-
-def _parts(path: Path) -> tuple[str, ...]:
-    return PureWindowsPath(path).parts  # splits at both kinds of slash
