@@ -84,7 +84,7 @@ def speed(args: argparse.Namespace, scratch: Path) -> None:
     folder.mkdir()
     (folder / args.data.name).symlink_to(args.data.resolve())
     index.update(folder)
-    real = index.embedder.describe(index.embedder.decode(args.data))
+    real = index.embedder.describe(args.data)
     for number in range(math.ceil(args.vectors / len(real.vectors)) - 1):
         (folder / f"{number}.png").write_text(str(number))
     index.update(folder, describe=lambda _, paths: ((path, real) for path in paths))

@@ -11,7 +11,7 @@ import pytest
 from scenes import shapes_picture
 
 import sppnet
-from sppnet.batch import describer, predict_all
+from sppnet.batch import predict_all
 
 # Ray probes outside addresses, so it gets a network with only loopback. No process outlives the
 # first one of a PID namespace.
@@ -53,7 +53,7 @@ def test_two_nodes_give_the_local_results_though_one_is_killed(
         shapes_picture(rng)[0].save(folder / f"{number:02}.png")
     (folder / "03.png").write_bytes(b"")
     predict_all(trained.using(zoom=1), folder, "local", draw="local-drawn")
-    local.update(folder, describe=describer())
+    local.update(folder)
 
     script = Path(__file__).with_name("on_two_nodes.py")
     with tempfile.TemporaryDirectory() as scratch:  # a short name, as its sockets need

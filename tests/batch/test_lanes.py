@@ -4,13 +4,14 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
 import sppnet
 from sppnet.batch import Summary, predict_all, predict_each
-from sppnet.batch.lanes import side_by_side
 from sppnet.batch.packing import Packed, identity
+from sppnet.tasks.lanes import side_by_side
 
 
 def test_images_are_worked_on_at_once_and_share_the_cores(images, threads):
@@ -46,7 +47,7 @@ def test_few_results_wait_and_closing_stops_a_network_midway(images, threads):
 
 def test_a_huge_image_runs_alone_and_is_drawn_smaller(quick, images, threads, monkeypatch):
     threads(2)
-    monkeypatch.setattr("sppnet.batch.lanes.STREAMED_PIXELS", 2000)
+    monkeypatch.setattr("sppnet.tasks.lanes.STREAMED_PIXELS", 2000)
     monkeypatch.setattr("sppnet.batch.predictor._DRAWN_PIXELS", 2000)
     Image.new("RGB", (200, 40)).save(images[3])
     seen = {}
@@ -66,6 +67,16 @@ def test_results_are_those_of_one_image_at_a_time(trained, shapes, threads):
     for path, found in results:
         alone = trained.predict(path, 0).above(0.2)  # on two threads, which round otherwise
         np.testing.assert_allclose(found.above(0.2).to_numpy(), alone.to_numpy(), 1e-4, 1e-3)
+
+
+def test_offset_pooling_in_one_lane_leaves_the_others_alone(shapes, threads):
+    threads(2)
+    model = sppnet.load("mobilenetv3_large_100.ra_in1k").using(views="dense", scales=1)
+    paths = sorted(shapes.glob("images/test-*"))[:4]
+    for path, found in zip(paths, model.predict(paths), strict=True):
+        np.testing.assert_allclose(found.scores, model.predict(path).scores, atol=0.02)
+    with pytest.raises(sppnet.InputError, match="absent"):
+        model.predict([*paths, "absent.png"])
 
 
 def test_a_packed_model_keeps_its_members_and_settings(trained, shapes):

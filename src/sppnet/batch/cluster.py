@@ -14,9 +14,9 @@ from pathlib import Path
 from typing import Any
 
 from sppnet.batch import worker
-from sppnet.batch.lanes import MOST_LANES
 from sppnet.batch.worker import Arrays, Build
 from sppnet.errors import InputError
+from sppnet.tasks.lanes import MOST_LANES
 
 _MOST_IMAGES_A_TASK = 32
 _TASKS_A_CORE = 8  # at least, so that no core is left with a long tail of the work

@@ -1,4 +1,4 @@
-"""The network's share of `Index.update`, side by side or on a cluster."""
+"""The network's share of `Index.update`, on a cluster."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -8,31 +8,25 @@ from pathlib import Path
 import numpy as np
 
 from sppnet.batch.cluster import Arrays, Cluster
-from sppnet.batch.lanes import side_by_side
 from sppnet.errors import InputError
-from sppnet.tasks.search.embedding import Description, Embedder
+from sppnet.tasks.search.embedding import Description, Embedder, describe_each
 from sppnet.tasks.search.index import Describe
 from sppnet.tasks.search.updating import Outcomes
 
 
-def describer(cluster: Cluster | None = None) -> Describe:
-    """For `Index.update(folder, describe=...)`: several images at once, here or on `cluster`."""
+def describer(cluster: Cluster | None) -> Describe:
+    """For `Index.update(folder, describe=...)`: on `cluster`, or else here."""
+    return partial(_describe_on, cluster) if cluster else describe_each
 
-    def describe(embedder: Embedder, paths: Sequence[Path]) -> Outcomes:
-        if cluster:
-            outcomes = cluster.each(partial(_rebuilt, embedder.packed()), paths)
-        else:
-            outcomes = side_by_side(partial(_described, embedder), paths)
-        with closing(outcomes):
-            for path, found in zip(paths, outcomes, strict=True):
-                yield path, found if isinstance(found, InputError) else _description(found)
 
-    return describe
+def _describe_on(cluster: Cluster, embedder: Embedder, paths: Sequence[Path]) -> Outcomes:
+    with closing(cluster.each(partial(_rebuilt, embedder.packed()), paths)) as outcomes:
+        for path, found in zip(paths, outcomes, strict=True):
+            yield path, found if isinstance(found, InputError) else _description(found)
 
 
 def _described(embedder: Embedder, path: Path) -> Arrays:
-    found = embedder.describe(embedder.decode(path))
-    return {name: np.asarray(value) for name, value in found._asdict().items()}
+    return {name: np.asarray(value) for name, value in embedder.describe(path)._asdict().items()}
 
 
 def _description(arrays: Arrays) -> Description:

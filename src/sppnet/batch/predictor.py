@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 
 from sppnet.batch.cluster import Arrays, Cluster
-from sppnet.batch.lanes import MOST_LANES, side_by_side
-from sppnet.batch.packing import Packed, members_of
+from sppnet.batch.packing import Packed
 from sppnet.data import Classification, Detections
 from sppnet.data.drawing import font_for
 from sppnet.errors import InputError
+from sppnet.tasks.lanes import side_by_side
 from sppnet.tasks.model import Model
 
 Found = Detections | Classification
@@ -71,9 +71,7 @@ class Predictor:
         if cluster:
             own = self.threshold, self.every, self.draws, self.font and self.font.absolute()
             return cluster.each(partial(_rebuilt, Packed.of(self.model), own), paths)
-        # The finely dense views alter the network while they run, so they cannot share it.
-        alone = any(getattr(one, "views", None) == "dense" for one in members_of(self.model))
-        return side_by_side(self, paths, 1 if alone else MOST_LANES)
+        return side_by_side(self, paths)
 
     def _drawn(self, found: Found) -> bytes:
         longest, pixels = max(found.width, found.height), found.width * found.height

@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Callable
+from threading import get_ident
 from typing import Any
 
 import torch
@@ -44,8 +45,11 @@ class Trunk(nn.Module):
 
     def before_last_stride(self, take: Callable[[Tensor], Tensor | None]) -> RemovableHandle:
         """Show `take` the maps that are subsampled for the last time. It may return others."""
+        thread = get_ident()
 
         def hook(_: nn.Module, __: object, maps: object) -> Tensor | None:
+            if get_ident() != thread:  # a hook also hears other threads' passes
+                return None
             if not isinstance(maps, Tensor):
                 raise InputError("this network has no one map before its last subsampling")
             return take(maps)

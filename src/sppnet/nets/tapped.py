@@ -1,7 +1,6 @@
 """A whole classification network that also gives the maps from before its last subsampling."""
 
 from functools import cached_property
-from threading import get_ident
 
 import torch
 from torch import Tensor
@@ -37,7 +36,7 @@ class _Tapped(Backbone):
         return f"{self._frozen.digest} tapped"
 
     def __call__(self, pixels: Tensor) -> list[Tensor]:
-        found: dict[int, Tensor] = {}  # by thread, since a hook also hears other threads' passes
-        with self._trunk.before_last_stride(lambda maps: found.update({get_ident(): maps})):
+        found: list[Tensor] = []
+        with self._trunk.before_last_stride(found.append):
             top = self._frozen(pixels)
-        return [*top, found[get_ident()].contiguous(memory_format=torch.channels_last)]
+        return [*top, found[0].contiguous(memory_format=torch.channels_last)]

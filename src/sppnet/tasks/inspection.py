@@ -1,7 +1,8 @@
 """Looking inside a network: a layer's maps, and what excites its filters."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from sppnet.features.extraction import render
 from sppnet.features.views import View
 from sppnet.nets.layers import Layers
 from sppnet.tasks.model import Model
+
+Seen = Callable[[int], tuple[Image.Image, Tensor]]  # the picture and maps of the nth image
 
 _MOST_PIXELS = 25_000_000
 _PATCHES = 6  # for each filter
@@ -75,23 +78,23 @@ class Inspector:
             seen.append(image)
         standing = peaks[0].nan_to_num(neginf=0).mean(1) / (typical + typical.mean() + 1e-12)
         cells: list[tuple[Image.Image, str]] = []
+        again = lru_cache(_PATCHES * _FILTERS)(lambda place: self._inspected(seen[place], layer))
         for number in filters or _varied(standing, peaks):
-            cells += self._row(seen, layer, number, peaks[:, number].T.tolist())
+            cells += self._row(again, layer, number, peaks[:, number].T.tolist())
         pictures, captions = zip(*cells, strict=True)
         return contact_sheet(pictures, captions, columns=1 + _PATCHES, side=192)
 
     def _row(
-        self, images: list[ImageLike], layer: str | None, number: int, peaks: list[list[float]]
+        self, seen: Seen, layer: str | None, number: int, peaks: list[list[float]]
     ) -> list[tuple[Image.Image, str]]:
         peaks = [peak for peak in peaks if peak[0] > -np.inf]
-        shown = {int(peak[1]): self._inspected(images[int(peak[1])], layer) for peak in peaks}
-        picture, maps = shown[int(peaks[0][1])]
+        picture, maps = seen(int(peaks[0][1]))
         heat = (maps[number] - maps[number].median()).clamp_min(0).numpy()
         centres = [self._centres(layer, cells) for cells in heat.shape[::-1]]
         row = [(heat_map(picture, heat / (heat.max() or 1), *centres), f"filter {number}")]
         reach = _PATCH_CELLS * self.layers[layer].grid.stride / 2
         for value, place, cell in peaks:
-            picture, maps = shown[int(place)]
+            picture, maps = seen(int(place))
             y, x = self.layers[layer].grid.to_pixels(np.add(divmod(cell, maps.shape[2]), 0.5))
             row.append((picture.crop((x - reach, y - reach, x + reach, y + reach)), f"{value:.3g}"))
         return row + [(Image.new("RGB", (1, 1), "white"), "")] * (1 + _PATCHES - len(row))

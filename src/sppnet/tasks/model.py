@@ -3,7 +3,9 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any, ClassVar, Generic, Self, TypeVar, overload
 
 import torch
@@ -17,6 +19,7 @@ from sppnet.data.splits import Purpose
 from sppnet.data.wording import some
 from sppnet.errors import InputError
 from sppnet.files import file_digest
+from sppnet.tasks.lanes import each_of
 from sppnet.tasks.model_file import Parts, write_model
 from sppnet.tasks.scanning import Sweep, gathered, places_of
 
@@ -79,7 +82,10 @@ class Model(ABC, Generic[Result]):
         if threshold is not None and not 0 <= threshold <= 1:
             raise InputError(f"threshold {threshold}: must be from 0 to 1")
         if isinstance(image, list | tuple):
-            return [self.predict(one, threshold) for one in image]
+            # Only files are shared out: an open PIL image may be in the list twice.
+            files = all(isinstance(one, str | os.PathLike) for one in image)
+            each: Any = each_of if files else map
+            return list(each(partial(self.predict, threshold=threshold), image))
         found = self.candidates(image)
         return self.shortlist(found) if threshold is None else found.above(threshold)
 
@@ -128,8 +134,10 @@ class Model(ABC, Generic[Result]):
         notes = truth.notes
         if seen := sum(file_digest(image.path) in self.learnt_from for image in truth.images):
             notes += (f"The model learnt from {seen:,} of these images, which flatters its score.",)
-        images = tqdm(truth.images, "Evaluating", unit="image", leave=False, disable=not progress)
-        results = [self.candidates(image.path) for image in images]
+        paths = [image.path for image in truth.images]
+        with closing(each_of(self.candidates, paths)) as found:
+            shown = tqdm(found, "Evaluating", len(paths), False, unit="image", disable=not progress)
+            results = list(shown)
         scores = self.score(truth, results, metric)
         return replace(scores, notes=notes + scores.notes), truth, results
 

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -22,6 +23,7 @@ from sppnet.features.extraction import render
 from sppnet.features.views import View
 from sppnet.nets import Backbone, checked_device, pretrained
 from sppnet.pooling import window_pool
+from sppnet.tasks.lanes import side_by_side
 from sppnet.tasks.model_file import restored_backbone, stored_backbone
 from sppnet.tasks.search.regions import checked_boxes, filling_view, pyramid
 
@@ -64,11 +66,11 @@ class Embedder:
         return cls(restored_backbone(described, {"network0": weights}, checked_device(device)))
 
     def decode(self, image: ImageLike) -> Picture:
-        """The part of the work that needs no network, so that other threads may do it."""
         view = filling_view(image_size(image), _SIDE, self.backbone.multiple)
         return Picture(view, render(image, [view], own_range(image))[0])
 
-    def describe(self, picture: Picture) -> Description:
+    def describe(self, image: ImageLike) -> Description:
+        picture = self.decode(image)
         regions = pyramid(picture.view)
         return Description(picture.view.original, regions, self.vectors(picture, regions))
 
@@ -107,14 +109,11 @@ class Embedder:
 
 
 def describe_each(
-    embedder: Embedder, paths: Iterable[Path]
+    embedder: Embedder, paths: Sequence[Path]
 ) -> Iterator[tuple[Path, Description | InputError]]:
     """The work of indexing. `Index.update` takes any stand-in that yields these, in any order."""
-    for path in paths:
-        try:
-            yield path, embedder.describe(embedder.decode(path))
-        except InputError as error:
-            yield path, error
+    with closing(side_by_side(embedder.describe, paths)) as outcomes:
+        yield from zip(paths, outcomes, strict=True)
 
 
 def embed(image: Any, boxes: Any = None, *, device: str | torch.device = "cpu") -> Any:

@@ -9,7 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future, ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 from pathlib import Path
 
@@ -26,11 +26,11 @@ _AHEAD = 4  # results for each lane that may wait behind a slow image
 
 
 def side_by_side(
-    work: Callable[[Path], Result], paths: Sequence[Path], most_lanes: int = MOST_LANES
+    work: Callable[[Path], Result], paths: Sequence[Path]
 ) -> Generator[Result | InputError, None, None]:
     """What `work` makes of each image, or why it cannot, in order. Close this to stop early."""
     outcome = partial(attempt, work)
-    count = min(most_lanes, torch.get_num_threads(), len(paths))
+    count = min(MOST_LANES, torch.get_num_threads(), len(paths))
     if count <= 1:
         yield from map(outcome, paths)
         return
@@ -49,6 +49,15 @@ def side_by_side(
                 waiting.append(lanes.submit(outcome, path))
                 yield from all_but(_AHEAD * count)
         yield from all_but(0)
+
+
+def each_of(work: Callable[[Path], Result], paths: Sequence[Path]) -> Generator[Result, None, None]:
+    """The same, but an image that cannot be read stops the work."""
+    with closing(side_by_side(work, paths)) as outcomes:
+        for outcome in outcomes:
+            if isinstance(outcome, InputError):
+                raise outcome
+            yield outcome
 
 
 def _is_huge(path: Path) -> bool:
