@@ -1,9 +1,11 @@
 import errno
 import os
+import socket
 import subprocess
 import sys
 
 import pytest
+from PIL import Image
 
 from sppnet.cli import main
 
@@ -62,3 +64,15 @@ def test_a_closed_pipe_ends_quietly(model_file, pictures):
     done = subprocess.run(arguments, stdout=writing, stderr=subprocess.PIPE, text=True)
     os.close(writing)
     assert (done.returncode, done.stderr) == (1, "")
+
+
+def test_a_hub_that_is_out_of_reach_gets_one_line(tmp_path):
+    Image.new("RGB", (9, 9)).save(photo := tmp_path / "a.png")
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        hub = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "NO_PROXY": "*"}
+        hub |= {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "0"}
+        arguments = [sys.executable, "-m", "sppnet", "predict", "resnet18.a1_in1k", photo]
+        done = subprocess.run(arguments, env=os.environ | hub, capture_output=True, text=True)
+    (line,) = done.stderr.splitlines()
+    assert done.returncode == 1 and "local-dir:FOLDER" in line

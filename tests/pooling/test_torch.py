@@ -82,7 +82,9 @@ def test_one_compiled_graph_serves_every_size_and_still_checks_windows(random_wi
             compiled(*inputs)
 
 
-def test_modules_compile_on_lists_of_maps(random_windows):
+def test_modules_compile_on_lists_of_maps(random_windows, monkeypatch):
+    if torch.__version__ < "2.10":
+        monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)
     whole, windowed = SpatialPyramidPool((2, (1, 3))), WindowPool((2,), "area")
 
     def pool(maps, windows, index):

@@ -14,7 +14,7 @@ def _corners(text: str) -> tuple[float, ...]:
     with suppress(ValueError):
         if len(corners := tuple(map(float, text.split(",")))) == 4:
             return corners
-    raise ValueError(f"{text} is not four numbers, x0,y0,x1,y1")
+    raise click.BadParameter(f"{text} is not four numbers, x0,y0,x1,y1")
 
 
 @click.command()

@@ -86,8 +86,8 @@ class DetectionHeads(nn.Module):
         best = scores.amax(1)
         possible = (best >= _POSSIBLE).nonzero()[:, 0]
         proposals = possible[nms(boxes[possible], best[possible], _PROPOSAL_OVERLAP)]
-        likely = cast(int, (best[proposals] >= _LIKELY).sum().item())  # `int` would not export
-        proposals = proposals[: likely + round(self.shape.long_shots * scenes)]
+        long_shots = (best[proposals] < _LIKELY).cumsum(0)
+        proposals = proposals[long_shots <= round(self.shape.long_shots * scenes)]
         return boxes[proposals], scores[proposals]
 
 

@@ -10,8 +10,9 @@ from torch import Tensor, nn
 
 from sppnet.errors import InputError
 from sppnet.nets.halves import halves
+from sppnet.nets.hub import fetching
 from sppnet.nets.papers import PLANS, fully_connected, initialise, narrowed, paper_trunk
-from sppnet.nets.pretrained import fetching, known
+from sppnet.nets.pretrained import known
 from sppnet.nets.tracing import grids_by_width, trace
 from sppnet.pooling import SpatialPyramidPool, WindowPool
 
@@ -108,7 +109,7 @@ def network(
         return ConvNet(Design(name, classes or 1000, plan.side, mean, std, pyramid, width))
     if width != 1:
         raise InputError(f"{name}: only the papers' networks can be narrowed")
-    with fetching(name) as source:
+    with fetching(name, weights=pretrained) as source:
         model: Any = timm.create_model(source, pretrained, num_classes=classes)
         config = model.pretrained_cfg
         statistics = tuple(config["mean"]), tuple(config["std"])

@@ -2,29 +2,22 @@
 
 import hashlib
 import logging
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, TypeVar
 
 import timm
 import torch
-from safetensors import SafetensorError
 from timm.models._features import FeatureGetterNet
 from torch import Tensor, nn
 
 from sppnet.errors import InputError
+from sppnet.nets.hub import fetching
 
 Module = TypeVar("Module", bound=nn.Module)
 
 USUAL_BACKBONE = "convnext_tiny.fb_in22k_ft_in1k"
-
-_FAILURES = OSError, RuntimeError, ValueError, TypeError, KeyError, AssertionError, SafetensorError
-_UNREACHABLE = (
-    "its weights could not be fetched; connect to huggingface.co, or name a folder with a timm "
-    "model's config.json and model.safetensors as local-dir:FOLDER"
-)
 
 # timm warns that a feature network leaves the classifier's weights unused, as it is meant to.
 logging.getLogger("timm.models._builder").addFilter(
@@ -79,21 +72,6 @@ def pretrained(name: str) -> Network:
             module = _create(source, True, pretrained=True)
     statistics = tuple(config["mean"]), tuple(config["std"])
     return Network(name, config["architecture"], *statistics, _compact(module.state_dict()))
-
-
-@contextmanager
-def fetching(name: str) -> Iterator[str]:
-    """Yield the name as timm spells it; a failure to make that network becomes one line."""
-    source = name.removeprefix("timm/")
-    try:
-        yield source
-    except InputError as error:
-        raise InputError(f"backbone {name}: {error}") from error
-    except _FAILURES as error:
-        cause = f"timm cannot load it ({str(error).splitlines()[0]})"
-        if isinstance(error, OSError) and not source.startswith("local-dir:"):
-            cause = _UNREACHABLE
-        raise InputError(f"backbone {name}: {cause}") from error
 
 
 def _is_transformer(name: str) -> bool:
