@@ -20,6 +20,7 @@ from sppnet.nets import FullyConvolutional, network
 from sppnet.nets.papers import PLANS, Conv, Plan, Pool
 
 NETWORK, PARTNER = "mobilenetv3_large_100.ra_in1k", "resnet18.a1_in1k"
+TIMED = NETWORK, PARTNER, "resnet50.a1_in1k", "convnext_tiny.fb_in22k_ft_in1k"
 BATCHES = 4, 8, 25  # crops are run in whichever is quickest
 
 
@@ -83,7 +84,7 @@ def times(data: Path) -> None:
 
     for name, model in schemes():
         print(f"| {name} | {each(model.predict):.0f} ms |", flush=True)
-    for name in NETWORK, PARTNER:
+    for name in TIMED:
         model = sppnet.load(name).using(views="six-scales")
         as_crops = partial(six_scales_as_crops, model, quickest_batch(model))
         maps, crops = each(model.predict), each(as_crops)
@@ -102,7 +103,7 @@ def scan(data: Path) -> None:
     def cropped(model, batch: int) -> list[torch.Tensor]:
         return [on_crops(model, row.contiguous(), batch) for row in rows]
 
-    for name in NETWORK, PARTNER:
+    for name in TIMED:
         model = sppnet.load(name)
         ours = milliseconds(partial(model.scan, pixels), seconds=1.5, runs=3)
         crops = milliseconds(partial(cropped, model, quickest_batch(model)))

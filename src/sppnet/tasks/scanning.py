@@ -28,10 +28,11 @@ class Sweep:
 
 
 def places_of(wanted: Sequence[str], classes: Sequence[str]) -> list[int]:
-    if unknown := [name for name in wanted if name not in classes]:
+    places = {name: place for place, name in enumerate(classes)}
+    if unknown := [name for name in wanted if name not in places]:
         close = [name for name in classes if unknown[0].lower() in name.lower()]
         raise InputError(f"class {unknown[0]!r}: the model has {some(close or classes, 8)}")
-    return [classes.index(name) for name in wanted]
+    return [places[name] for name in wanted]
 
 
 def gathered(sweep: Sweep, places: Sequence[int]) -> np.ndarray:

@@ -26,7 +26,7 @@ from sppnet.tasks.settings import whole_numbers
 DENSE = ("dense", "dense-coarse")
 
 SHORTLIST = 5
-_PIXELS_PER_PASS = 400_000
+_PIXELS_PER_PASS = 1_000_000
 _WINDOWS_AT_ONCE = 512
 
 
@@ -152,21 +152,17 @@ class Classifier(Classifying):
         """The views' pixels, in batches with equal canvases."""
         sizes = list(dict.fromkeys(view.resized for view in views))
         plain = [View(views[0].original, size, 0, (0, 0), size) for size in sizes]
-        resized = dict(zip(sizes, render(image, plain, self.value_range), strict=True))
+        rendered = map(torch.tensor, render(image, plain, self.value_range))
+        resized = dict(zip(sizes, rendered, strict=True))
         for width, height in dict.fromkeys(view.canvas for view in views):
             alike = [view for view in views if view.canvas == (width, height)]
             count = max(1, _PIXELS_PER_PASS // (width * height))
             for start in range(0, len(alike), count):
                 batch = alike[start : start + count]
-                yield (
-                    batch,
-                    torch.from_numpy(np.stack([_cut(resized[v.resized], v) for v in batch])),
-                )
+                yield batch, torch.stack([_cut(resized[view.resized], view) for view in batch])
 
 
-def _cut(pixels: np.ndarray, view: View) -> np.ndarray:
+def _cut(pixels: Tensor, view: View) -> Tensor:
     """A view that lies inside the image and is at most mirrored, without resizing again."""
     (x, y), (width, height) = view.corner, view.canvas
-    # Whole pixels as single items: NumPy is slow to copy a reversed axis of threes.
-    items = pixels.view("V3")[:, :: -1 if view.turn else 1]
-    return np.ascontiguousarray(items[-y : height - y, -x : width - x]).view(np.uint8)
+    return (pixels.flip(1) if view.turn else pixels)[-y : height - y, -x : width - x]
