@@ -1,8 +1,10 @@
 import errno
 import os
+import shutil
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -76,3 +78,19 @@ def test_a_hub_that_is_out_of_reach_gets_one_line(tmp_path):
         done = subprocess.run(arguments, env=os.environ | hub, capture_output=True, text=True)
     (line,) = done.stderr.splitlines()
     assert done.returncode == 1 and "local-dir:FOLDER" in line
+
+
+def test_an_output_replaces_only_its_own_kind(refused, run, model_file, data, pictures):
+    shutil.copy(model_file, "other.safetensors")
+    Path("notes.md").write_text("mine")
+    for output in "other.safetensors", "notes.md":
+        assert "may be your data" in refused("predict", model_file, pictures[0], "-o", output)
+        assert "may be your data" in refused("propose", pictures[0], "-o", output)
+    run("propose", pictures[0], "-o", "boxes.jsonl")
+    assert "may be your data" in refused("train", data, "-o", "boxes.jsonl")
+    assert Path("other.safetensors").read_bytes() == model_file.read_bytes()
+
+
+def test_an_image_that_is_named_in_two_ways_is_done_once(run, pictures):
+    result = run("propose", pictures[0], os.path.relpath(pictures[0]))
+    assert len(result.stdout.splitlines()) == 1

@@ -158,6 +158,31 @@ def test_a_huge_image_is_not_loaded_whole(tmp_path):
         load_image(path)
 
 
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("side", [10_000, 14_000])  # where Pillow warns, and where it refuses
+@pytest.mark.parametrize("name", ["a.jpg", "a.tif[tile,compression=deflate]"])
+def test_pillows_own_limit_does_not_stop_a_stream(tmp_path, name, side):
+    pyvips.Image.black(side, side).write_to_file(str(tmp_path / name))
+    limit = Image.MAX_IMAGE_PIXELS
+    assert load_image(tmp_path / name[:5], size=(9, 9)).getextrema() == ((0, 0),) * 3
+    assert limit == Image.MAX_IMAGE_PIXELS
+
+
+@pytest.mark.parametrize("kind", ["YCbCr", "LAB", "miniswhite"])
+def test_rare_tiff_colours_do_not_depend_on_the_size(tmp_path, monkeypatch, kind):
+    ramp, path = Image.linear_gradient("L"), tmp_path / "a.tif"
+    picture = Image.merge("RGB", (ramp, ramp.rotate(90), ramp))
+    if kind == "miniswhite":
+        picture = ramp.convert("RGB")
+        tifffile.imwrite(path, ~(np.asarray(ramp, np.uint16) * 257), photometric=kind)
+    else:
+        picture.convert(kind).save(path)
+    small = np.asarray(load_image(path), int)
+    monkeypatch.setattr(opening, "STREAMED_PIXELS", 1)
+    assert abs(np.asarray(load_image(path)) - small).max() <= 1
+    assert abs(np.asarray(picture) - small).mean() < 3
+
+
 def test_without_libvips_only_huge_images_are_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(opening, "find_spec", lambda name: None)
     assert image_size(claim(tmp_path / "a.png", 12_000, 9_000)) == (12_000, 9_000)

@@ -112,3 +112,12 @@ def test_held_back_images_give_an_estimate(train, tmp_path):
 def test_bad_options_are_refused(train, shapes, options):
     with pytest.raises(InputError, match=f"^{next(iter(options))} "):
         train(shapes / "train.json", **options)
+
+
+def test_a_setting_goes_to_the_combined_models_that_have_it(model, trained):
+    both = model.combined_with([trained])
+    ours, theirs = both.using(zoom=2, sizes=[96], merge="accumulate").members
+    assert (ours.sizes, theirs.zoom) == ((96,), 2)
+    assert ours.merge == theirs.merge == "accumulate"
+    with pytest.raises(sppnet.InputError, match="views: does not apply"):
+        both.using(views="dense")

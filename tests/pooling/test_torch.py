@@ -82,9 +82,7 @@ def test_one_compiled_graph_serves_every_size_and_still_checks_windows(random_wi
             compiled(*inputs)
 
 
-def test_modules_compile_on_lists_of_maps(random_windows, monkeypatch):
-    if torch.__version__ < "2.10":
-        monkeypatch.setattr("torch._dynamo.config.capture_dynamic_output_shape_ops", True)
+def test_modules_compile_on_lists_of_maps(random_windows):
     whole, windowed = SpatialPyramidPool((2, (1, 3))), WindowPool((2,), "area")
 
     def pool(maps, windows, index):
@@ -93,7 +91,9 @@ def test_modules_compile_on_lists_of_maps(random_windows, monkeypatch):
     maps = [torch.randn(3, 6, 7, requires_grad=True), torch.randn(3, 9, 8, requires_grad=True)]
     inputs = maps, random_windows(5, 6, 7), torch.tensor([1, 0, 1, 1, 0])
     compiled = torch.compile(pool, fullgraph=True, dynamic=True, backend="aot_eager")
-    assert_close(compiled(*inputs), pool(*inputs))
+    needed = {"capture_dynamic_output_shape_ops": True} if torch.__version__ < "2.10" else {}
+    with torch._dynamo.config.patch(needed):
+        assert_close(compiled(*inputs), pool(*inputs))
 
 
 @pytest.mark.parametrize("mode", ["max", "area"])

@@ -40,5 +40,5 @@ def export(model_path: Path, output: Path, threshold: float | None, **settings: 
         raise sppnet.InputError(f"{model_path}: {error}") from error
     click.echo(f"Wrote {output} ({output.stat().st_size / 1e6:.1f} MB).", err=True)
     if model.task == "detect" and not settings["zoom"]:
-        advice = "It takes each image as one scene, in one pass. For mosaics, export with --zoom."
+        advice = "It takes each image as one whole scene. For mosaics or crops, export with --zoom."
         click.echo(advice, err=True)

@@ -85,8 +85,9 @@ def prediction(command: Callable[..., None]) -> Callable[..., None]:
 
 def configured(path: Path, others: Sequence[Path], device: str, **settings: Any) -> "Model[Any]":
     """The model that the options of `prediction` describe."""
-    first, *rest = (sppnet.load(one, device).using(**given(settings)) for one in (path, *others))
-    return first.combined_with(rest) if rest else first
+    task = given({"task": settings.pop("task", None)})  # which settles what they can be joined as
+    first, *rest = (sppnet.load(one, device).using(**task) for one in (path, *others))
+    return (first.combined_with(rest) if rest else first).using(**given(settings))
 
 
 def placed(ray: str | None, device: str) -> "tuple[Cluster | None, str]":
@@ -102,4 +103,7 @@ def given(settings: dict[str, Any]) -> dict[str, Any]:
 
 
 def numbers_or_word(text: str) -> tuple[int, ...] | str:
-    return text if text.isalpha() else tuple(map(int, text.split(",")))
+    try:
+        return text if text.isalpha() else tuple(map(int, text.split(",")))
+    except ValueError as error:
+        raise click.BadParameter(f"{text} is not whole numbers with commas between") from error

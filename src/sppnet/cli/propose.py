@@ -43,13 +43,14 @@ def propose(
     from sppnet.data.destinations import check_output, text_output
     from sppnet.data.inputs import Readable, image_paths
     from sppnet.data.wording import counted
+    from sppnet.data.writers import holds_results
     from sppnet.proposals.search import propose_each
     from sppnet.proposals.stored import proposals_line
 
     labels = labelled_set(inputs, split, needs_ids=False)
     paths = [image.path for image in labels.images] if labels else image_paths(inputs)
     if output:
-        check_output(output, [*inputs, *paths])
+        check_output(output, [*inputs, *paths], holds_results)
     for note in labels.notes if labels else ():
         click.echo(note, err=True)
 

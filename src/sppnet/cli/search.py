@@ -46,10 +46,11 @@ def search(
     """
     from sppnet.data.destinations import check_output, text_output
     from sppnet.data.picture_files import check_picture, save_picture
+    from sppnet.data.writers import holds_results
     from sppnet.tasks.search import draw_matches
 
     if output:
-        check_output(output, [index_path, image])
+        check_output(output, [index_path, image], holds_results)
     if sheet:
         check_picture(sheet, [image, output], font)
     found = sppnet.Index(index_path, device).search(image, box, k)

@@ -58,7 +58,7 @@ def train(
     from sppnet.data.destinations import check_output, writing
 
     backbone = settings["backbone"]
-    check_output(output, [data, val, Path(backbone) if backbone else None])
+    check_output(output, [data, val, Path(backbone) if backbone else None], _holds_tensors)
     if output.exists() and not output.is_file():
         raise InputError(f"{output}: is not a regular file")
     labels = read_labels(data, split=split)
@@ -80,3 +80,10 @@ def train(
     click.echo(f"Saved the model to {click.format_filename(output)}")
     if labels.damaged or (held_back and held_back.damaged):
         sys.exit(1)
+
+
+def _holds_tensors(file: Path) -> bool:
+    """Whether it is empty, or is named or begins as a model: eight bytes of length, then JSON."""
+    with file.open("rb") as opened:
+        start = opened.read(9)
+    return file.suffix == ".safetensors" or not start or start[4:] == b"\0\0\0\0{"

@@ -9,6 +9,7 @@ from PIL import Image
 ValueRange = tuple[float, float]
 
 _OUTLIERS = 1e-4  # the share of pixels, at each end, taken to be dead or hot
+_PHOTOMETRIC = 262
 _OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 # For each of Pillow's layouts that drops the low bytes, one that keeps them.
 _LOW_BYTES = {"LA;16B": "RGBA"} | {
@@ -33,6 +34,8 @@ def deep_pixels(picture: Any) -> np.ndarray:
         pixels = np.asarray(picture).astype(np.uint16) << 8 | low_bytes
     else:
         pixels = np.asarray(picture)
+    if pixels.dtype.str[1:] == "u2" and getattr(picture, "tag_v2", {}).get(_PHOTOMETRIC) == 0:
+        pixels = ~pixels  # a TIFF whose zero is white, which Pillow turns round only at 8 bits
     if (clear := picture.info.get("transparency")) is None:
         return pixels
     solid = (np.atleast_3d(pixels) != clear).any(2)

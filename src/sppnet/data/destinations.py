@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, redirect_stdout
 from pathlib import Path
 from typing import IO
@@ -10,7 +10,6 @@ from typing import IO
 import click
 
 from sppnet.data.folders import IMAGE_SUFFIXES, LABEL_SUFFIXES
-from sppnet.data.writers import holds_results
 from sppnet.errors import InputError
 from sppnet.files import replacing
 
@@ -18,18 +17,18 @@ _DATA_SUFFIXES = IMAGE_SUFFIXES | LABEL_SUFFIXES | {".names"}
 
 
 def check_output(
-    path: Path, inputs: Iterable[Path | None] = (), *, may_be_corrected: bool = False
+    path: Path, inputs: Iterable[Path | None] = (), replaces: Callable[[Path], bool] | None = None
 ) -> None:
     """Refuse a file that cannot be written, or that is an input, an image or labels.
 
-    Earlier results are replaced, unless they are of a kind that `may_be_corrected` by hand.
+    `replaces` tells the files that may go, if it is not to be all those with other suffixes.
     """
     if path.is_dir():
         raise InputError(f"{path}: is a folder; give the name of a file to write")
     if path.is_file():
         if any(given and given.exists() and path.samefile(given) for given in inputs):
             raise InputError(f"{path}: is one of the inputs; give another name to write to")
-        if (may_be_corrected or path.suffix.lower() in _DATA_SUFFIXES) and not holds_results(path):
+        if not (replaces(path) if replaces else path.suffix.lower() not in _DATA_SUFFIXES):
             raise InputError(
                 f"{path}: exists, and may be your data; remove it or give another name"
             )

@@ -16,7 +16,7 @@ from typing import IO, Any, Protocol
 from sppnet.data.destinations import check_output, text_output
 from sppnet.data.label_folders import VocFolder, YoloFolder
 from sppnet.data.labels import Id, image_ids
-from sppnet.data.writers import write_coco_results, write_csv, write_json_lines
+from sppnet.data.writers import holds_results, write_coco_results, write_csv, write_json_lines
 from sppnet.errors import InputError
 
 FORMATS = ("jsonl", "coco", "csv", "voc", "yolo")
@@ -64,7 +64,7 @@ def make_writer(
             raise InputError(f"{form}: is a folder of files; name a new folder to write")
         return _FOLDERS[form](destination, images, resume=resume)
     if destination:
-        check_output(destination, inputs, may_be_corrected=form == "csv")
+        check_output(destination, inputs, holds_results)  # no CSV file, which may be corrected
     if form == "csv":
         return _File(destination, lambda stream, found: write_csv(stream, found, destination))
     if form == "jsonl":

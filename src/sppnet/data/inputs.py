@@ -9,7 +9,7 @@ from typing import TypeVar
 
 from tqdm import tqdm
 
-from sppnet.data.folders import DRAWING_SUFFIX, find_images, is_clutter
+from sppnet.data.folders import DRAWING_SUFFIX, find_images, in_full, is_clutter
 from sppnet.errors import InputError
 
 Result = TypeVar("Result")
@@ -27,7 +27,10 @@ def image_paths(inputs: Sequence[Path]) -> list[Path]:
             paths.append(given)
     if not paths:
         raise InputError(f"{inputs[0]}: found no images" if inputs else "no images were given")
-    return list(dict.fromkeys(paths))
+    firsts: dict[Path, Path] = {}
+    for path in paths:
+        firsts.setdefault(in_full(path) if len(inputs) > 1 else path, path)
+    return list(firsts.values())
 
 
 def attempt(work: Callable[[Path], Result], path: Path) -> Result | InputError:

@@ -2,6 +2,7 @@
 
 import os
 import struct
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -25,7 +26,8 @@ MOST_HELD_PIXELS = 500_000_000  # of an image that has to be in memory all at on
 STREAMED_PIXELS = 2**26  # larger files are streamed; 16-bit and float pixels count four times
 
 _EXTRA = "`pip install 'sppnet[large]'`"
-# Unlike `Image.open`, these read the header of an image of any size.
+_YCBCR = 6
+_GUARD = threading.Lock()  # of Pillow's limit on pixels, which is one for the whole process
 _HEADER_READERS = {
     "JPEG": (JpegImagePlugin.jpeg_factory, (b"\xff\xd8\xff",)),
     "PNG": (PngImagePlugin.PngImageFile, (b"\x89PNG",)),
@@ -65,9 +67,11 @@ def _identified(file: BinaryIO, path: str) -> Image.Image | Stream:
     file.seek(0)
     kind = next((k for k, (_, marks) in _HEADER_READERS.items() if start.startswith(marks)), None)
     if kind is None:
-        return Image.open(file)
+        with _GUARD:
+            return Image.open(file)
     try:
-        picture = _HEADER_READERS[kind][0](file)  # type: ignore[operator]
+        with _any_size() as usual_limit:
+            picture = _HEADER_READERS[kind][0](file)  # type: ignore[operator]
     except (SyntaxError, IndexError, TypeError, struct.error) as error:
         if kind == "TIFF" and find_spec("pyvips"):  # such as float colour, or five bands
             return _streamed(path, kind, has_alpha=False)
@@ -77,13 +81,33 @@ def _identified(file: BinaryIO, path: str) -> Image.Image | Stream:
     if pixels * (4 if is_deep(picture) else 1) <= STREAMED_PIXELS and not garbled:
         return picture
     _check_limits(picture.size)
+    if kind == "TIFF" and _has_odd_colours(picture):
+        check_holdable(picture.size, "a TIFF in Lab or plain YCbCr; save it as RGB")
+        return picture
     if find_spec("pyvips"):
         return _streamed(path, kind, picture.has_transparency_data)
     if garbled:
         raise _Refused(f"reading 16-bit bands that are stored apart needs {_EXTRA}")
-    if Image.MAX_IMAGE_PIXELS and pixels > 2 * Image.MAX_IMAGE_PIXELS:  # where Pillow stops
+    if usual_limit and pixels > 2 * usual_limit:  # where Pillow stops
         raise _Refused(f"reading {_pixels(picture.size)} needs {_EXTRA}")
     return picture
+
+
+@contextmanager
+def _any_size() -> Iterator[int | None]:
+    """Lift Pillow's limit, which some of its versions apply even to reading a header."""
+    with _GUARD:
+        limit, Image.MAX_IMAGE_PIXELS = Image.MAX_IMAGE_PIXELS, None
+        try:
+            yield limit
+        finally:
+            Image.MAX_IMAGE_PIXELS = limit
+
+
+def _has_odd_colours(tiff: Any) -> bool:
+    """libvips doesn't turn these into RGB."""
+    space = tiff.tag_v2.get(TiffImagePlugin.PHOTOMETRIC_INTERPRETATION)
+    return tiff.mode == "LAB" or (space == _YCBCR and "jpeg" not in tiff.info["compression"])
 
 
 def _has_deep_planes(tiff: Any) -> bool:

@@ -33,8 +33,18 @@ class Group(Model[Any]):
             **own,
         )
 
+    @property
+    def options(self) -> tuple[str, ...]:  # type: ignore[override]
+        return tuple(name for member in self.members for name in member.options)
+
     def using(self, **options: Any) -> Self:
-        return replace(self, members=tuple(member.using(**options) for member in self.members))
+        """A setting that only some of the members have goes to those."""
+
+        def changed(member: Any) -> Any:
+            others = set(self.options) - set(member.options)
+            return member.using(**{name: options[name] for name in options.keys() - others})
+
+        return replace(self, members=tuple(map(changed, self.members)))
 
     def stored(self) -> tuple[dict[str, Any], Parts]:
         raise InputError("combined models cannot be saved as one; save each of them")

@@ -31,10 +31,9 @@ class Estimate:
         return cls(len(truth.images), scores.ap, *ap_interval(truth, results), scores.ap50)
 
     def __str__(self) -> str:
-        return (
-            f"AP {self.ap:.3f} (95% interval {self.low:.2f} to {self.high:.2f}), "
-            f"AP50 {self.ap50:.3f}, on {counted(self.images, 'image')}"
-        )
+        interval = f" (95% interval {self.low:.2f} to {self.high:.2f})" * (self.images > 1)
+        images = counted(self.images, "image")
+        return f"AP {self.ap:.3f}{interval}, AP50 {self.ap50:.3f}, on {images}"
 
 
 def held_back(images: Sequence[LabelledImage], contents: Sequence[str], seed: int) -> set[str]:

@@ -170,7 +170,8 @@ class Model(ABC, Generic[Result]):
             del options["task"]
         for name in options:
             if name not in self.options:
-                raise InputError(f"{name}: does not apply to a model that is made to {self.task}")
+                own = ", ".join(self.options)
+                raise InputError(f"{name}: does not apply to this model, whose settings are {own}")
         return replace(self, **options)
 
     def combined_with(self, others: Sequence["Model[Any]"]) -> "Model[Result]":
