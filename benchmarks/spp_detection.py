@@ -25,6 +25,7 @@ from sppnet.features.cache import MapCache
 from sppnet.files import replacing
 from sppnet.geometry.suppression import Scored, suppress
 from sppnet.metrics import detection_scores
+from sppnet.nets.allocator import releasing
 from sppnet.proposals.stored import proposals_line
 from sppnet.tasks.detect_spp.model import PROPOSALS, SppDetector
 from sppnet.tasks.detect_spp.training import FIVE_SIZES
@@ -64,7 +65,7 @@ def train_and_predict(name: str, voc: Path, work: Path, val: LabelSet) -> None:
     for title, used in variants.items():
         results = [
             used.cached_candidates(image.path, cache) if spp else used.candidates(image.path)
-            for image in val.images
+            for image in releasing(val.images)
         ]
         with (work / f"{title}.jsonl").open("w") as file:
             write_json_lines(file, ((str(found.image), found) for found in results))

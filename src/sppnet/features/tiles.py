@@ -16,6 +16,7 @@ from sppnet.data.crops import Crop
 from sppnet.data.depth import ValueRange
 from sppnet.data.images import load_crops
 from sppnet.features.views import TRANSPOSED, View, as_boxes
+from sppnet.nets.allocator import releasing
 
 Region = tuple[int, int, int, int]  # half-open x0, y0, x1, y1
 
@@ -80,7 +81,7 @@ def render_tiles(
     """Tiles of any views of one image, with their bytes. The image is decoded once."""
     shown = [_shown(tile) for tile in wanted]
     crops = [_crop(tile, region) for tile, region in zip(wanted, shown, strict=True)]
-    for place, picture in load_crops(image, crops, value_range):
+    for place, picture in releasing(load_crops(image, crops, value_range)):
         yield wanted[place], wanted[place].placed(picture, shown[place][:2])
 
 

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 
 from sppnet.errors import InputError
 from sppnet.geometry.grid import Grid
-from sppnet.nets.devices import keep_freed_memory, working_dtype
+from sppnet.nets.allocator import keep_freed_memory
+from sppnet.nets.devices import working_dtype
 from sppnet.nets.fusing import fold_norms, fuse_mlps
 from sppnet.nets.pretrained import Network
 from sppnet.nets.tracing import grids_by_width, trace

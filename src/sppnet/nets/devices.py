@@ -1,15 +1,10 @@
 """Where networks run, and in what precision."""
 
-import ctypes
 import os
-import platform
 
 import torch
 
 from sppnet.errors import InputError
-
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3  # from malloc.h
-_KEPT_BYTES = 512 * 2**20
 
 
 def checked_device(name: str | torch.device) -> torch.device:
@@ -28,14 +23,3 @@ def working_dtype(device: torch.device) -> torch.dtype:
     else:
         native = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
     return torch.bfloat16 if native else torch.float32
-
-
-def keep_freed_memory() -> None:
-    """Have glibc reuse a layer's buffers for the next layer.
-
-    By default it returns large blocks to the system, and the page faults of taking them again can
-    double a network's time. This holds for the whole process.
-    """
-    if platform.libc_ver()[0] == "glibc":
-        for option in _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD:
-            ctypes.CDLL(None).mallopt(option, _KEPT_BYTES)

@@ -12,6 +12,7 @@ from torch.nn.utils import fuse_conv_bn_weights
 from sppnet.nets.tracing import Call
 
 _ONEDNN = torch.ops.mkldnn  # the operators that torch.compile would call, without its wait
+_HIDDEN_VALUES = 2**22
 
 
 @torch.no_grad()
@@ -36,18 +37,28 @@ def fuse_mlps(module: nn.Module) -> None:
     on_x86 = platform.machine().lower() in ("x86_64", "amd64")
     if not (on_x86 and torch.backends.mkldnn.is_available() and next(module.parameters()).is_cpu):
         return
-    for mlp in list(module.modules()):
+    for name, mlp in list(module.named_modules()):
         plain = type(mlp) is layers.Mlp and type(mlp.fc1) is type(mlp.fc2) is nn.Linear
-        if plain and isinstance(mlp.act, layers.GELU | nn.GELU):
-            mlp.fc1, mlp.act = _PackedLinear(mlp.fc1, "gelu"), nn.Identity()
-            mlp.fc2 = _PackedLinear(mlp.fc2, "none")
+        if plain and isinstance(mlp.act, layers.GELU | nn.GELU) and type(mlp.norm) is nn.Identity:
+            module.set_submodule(name, _PackedMlp(mlp.fc1, mlp.fc2))
 
 
-class _PackedLinear(nn.Module):
-    def __init__(self, linear: Any, activation: str) -> None:
+class _PackedMlp(nn.Module):
+    """Takes a few rows at a time, so that the wide hidden layer is never held for a whole map."""
+
+    def __init__(self, first: Any, second: Any) -> None:
         super().__init__()
-        self.packed = _ONEDNN._reorder_linear_weight(linear.weight, None)
-        self.bias, self.activation = linear.bias, activation
+        self.first, self.second = (
+            (_ONEDNN._reorder_linear_weight(linear.weight, None), linear.bias)
+            for linear in (first, second)
+        )
+        self.rows = max(1, _HIDDEN_VALUES // first.out_features)
 
-    def forward(self, rows: Tensor) -> Tensor:
-        return _ONEDNN._linear_pointwise(rows, self.packed, self.bias, self.activation, [], "none")
+    def forward(self, cells: Tensor) -> Tensor:
+        rows = cells.flatten(0, -2)
+        parts = [self._of(some) for some in rows.chunk(-(-len(rows) // self.rows))]
+        return (torch.cat(parts) if parts[1:] else parts[0]).unflatten(0, cells.shape[:-1])
+
+    def _of(self, rows: Tensor) -> Tensor:
+        hidden = _ONEDNN._linear_pointwise(rows, *self.first, "gelu", [], "none")
+        return _ONEDNN._linear_pointwise(hidden, *self.second, "none", [], "none")

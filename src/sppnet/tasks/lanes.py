@@ -20,6 +20,7 @@ from sppnet.data import image_size
 from sppnet.data.inputs import Result, attempt
 from sppnet.data.opening import STREAMED_PIXELS
 from sppnet.errors import InputError
+from sppnet.nets.allocator import releasing
 
 MOST_LANES = 4  # each holds an image and its maps, and all of them share Python's lock
 _AHEAD = 4  # results for each lane that may wait behind a slow image
@@ -32,7 +33,7 @@ def side_by_side(
     outcome = partial(attempt, work)
     count = min(MOST_LANES, torch.get_num_threads(), len(paths))
     if count <= 1:
-        yield from map(outcome, paths)
+        yield from map(outcome, releasing(paths))
         return
     waiting: deque[Future[Result | InputError]] = deque()
 
@@ -41,7 +42,7 @@ def side_by_side(
             yield waiting.popleft().result()
 
     with _lanes(count) as lanes:
-        for path in paths:
+        for path in releasing(paths):
             if attempt(_is_huge, path) is True:  # it gets all the memory, and all the cores
                 yield from all_but(0)
                 yield outcome(path)

@@ -11,8 +11,8 @@ from sppnet.data import LabelledImage
 from sppnet.learn.centred import Centred
 from sppnet.metrics.classification import classes_of
 from sppnet.nets import ConvNet, working_dtype
+from sppnet.nets.allocator import keep_freed_memory
 from sppnet.nets.backbone import normalised
-from sppnet.nets.devices import keep_freed_memory
 from sppnet.tasks.classify.feed import Piece
 from sppnet.tasks.classify.starting import output_layer
 

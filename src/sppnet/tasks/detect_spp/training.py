@@ -11,6 +11,7 @@ from sppnet.data import LabelSet
 from sppnet.errors import InputError
 from sppnet.features.cache import MapCache
 from sppnet.features.store import MapStore
+from sppnet.nets.allocator import releasing
 from sppnet.nets.papers import PLANS
 from sppnet.tasks.detect_spp.examples import Example
 from sppnet.tasks.detect_spp.fitting import fit_regression, fit_scaling, tune_fc
@@ -69,7 +70,7 @@ def train(
         shuffled = [examples[place] for place in rng.permutation(len(examples))]
         learnt = [example for example in shuffled if example.content not in held]
         judged = [example for example in shuffled if example.content in held]
-        list(job.shown(fill(model, shuffled, cache, rng), "Feature maps", len(examples)))
+        list(job.shown(releasing(fill(model, shuffled, cache, rng)), "Feature maps", len(examples)))
         if tune:
             list(job.shown(tune_fc(model, learnt, steps, rng), "Tuning", steps, "step"))
         fit_scaling(model, learnt, rng)
@@ -106,11 +107,11 @@ def _untrained(job: Job, tune: bool, regress: bool, **settings: Any) -> SppDetec
 def _mine(job: Job, miner: Miner, examples: Sequence[Example]) -> None:
     for example in examples:
         miner.add_objects(example)
-    for example in job.shown(examples, "Hard negatives", len(examples)):
+    for example in job.shown(releasing(examples), "Hard negatives", len(examples)):
         miner.mine(example)
     miner.fit()
 
 
 def _validated(job: Job, model: SppDetector, val: LabelSet, cache: MapCache | None) -> Estimate:
-    images = job.shown(val.images, "Evaluating", len(val.images))
+    images = job.shown(releasing(val.images), "Evaluating", len(val.images))
     return Estimate.of(val, [model.cached_candidates(image.path, cache) for image in images])
