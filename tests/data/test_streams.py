@@ -176,7 +176,7 @@ def test_rare_tiff_colours_do_not_depend_on_the_size(tmp_path, monkeypatch, kind
         picture = ramp.convert("RGB")
         tifffile.imwrite(path, ~(np.asarray(ramp, np.uint16) * 257), photometric=kind)
     else:
-        picture.convert(kind).save(path)
+        picture.convert(kind).save(path, compression="tiff_lzw")
     small = np.asarray(load_image(path), int)
     monkeypatch.setattr(opening, "STREAMED_PIXELS", 1)
     assert abs(np.asarray(load_image(path)) - small).max() <= 1

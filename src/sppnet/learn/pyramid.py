@@ -89,7 +89,7 @@ def _pooled(cells: Tensor, windows: Tensor, bins: int) -> Tensor:
     beyond = torch.maximum(-windows[..., :2], windows[..., 2:] - _extent(cells, windows))
     margin: Any = torch.sym_max(0, beyond.max().ceil().long().item())
     maps = pad(cells, (0, 0, *[margin] * 4)).permute(0, 3, 1, 2)
-    index = torch.arange(count, device=cells.device).repeat_interleave(windows.shape[1])
+    index = torch.arange(count, device=cells.device)[:, None].expand(windows.shape[:2]).flatten()
     pooled = window_pool(
         maps, windows.flatten(0, 1) + margin, image_index=index, levels=(bins,), mode="area"
     )
