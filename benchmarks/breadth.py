@@ -10,10 +10,12 @@ import shutil
 import sys
 import tempfile
 import time
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager
 from functools import partial
 from pathlib import Path
+from threading import get_ident
 
 import running
 import torch
@@ -70,20 +72,23 @@ def cases(detector: Path) -> dict[str, tuple[str, Callable[[], object]]]:
 
 
 @contextmanager
-def network_clock() -> Iterator[list[float]]:
-    """Collects the seconds of each outermost forward or backward pass."""
-    spent, starts, backward = [], [], torch.Tensor.backward
+def network_clock() -> Iterator[Counter[int]]:
+    """For each thread, the seconds of its outermost forward and backward passes."""
+    spent, starts, backward = Counter(), defaultdict(list), torch.Tensor.backward
 
     def enter(*_: object) -> None:
-        starts.append(time.perf_counter())
+        starts[get_ident()].append(time.perf_counter())
 
     def leave(*_: object) -> None:
-        start = starts.pop()
-        if not starts:
-            spent.append(time.perf_counter() - start)
+        start = starts[get_ident()].pop()
+        if not starts[get_ident()]:
+            spent[get_ident()] += time.perf_counter() - start
 
     torch.Tensor.backward = lambda loss: (enter(), backward(loss), leave())
-    with module.register_module_forward_pre_hook(enter), module.register_module_forward_hook(leave):
+    with (
+        module.register_module_forward_pre_hook(enter),
+        module.register_module_forward_hook(leave, always_call=True),
+    ):
         yield spent
     torch.Tensor.backward = backward
 
@@ -95,7 +100,8 @@ def measured(line: str, call: Callable[[], object]) -> tuple[str, str, str, str]
         call()
         seconds = time.perf_counter() - start
     command = (f"{run.seconds:.1f}", f"{run.gigabytes:.1f}") if run else ("", "")
-    return *command, f"{seconds:.2f}", f"{1 - sum(inside) / seconds:.0%}" * bool(inside)
+    outside = f"{1 - max(inside.values()) / seconds:.0%}" if inside else ""
+    return *command, f"{seconds:.3f}", outside
 
 
 def main(data: Path, detector: Path, wanted: list[str]) -> None:

@@ -114,7 +114,8 @@ def share(model: PresetDetector, labels: LabelSet, args: argparse.Namespace) -> 
     for part in *model.backbone._modules, heads.neck, heads.dense, heads.pyramid:
         part.forward = timed(part.forward)
     start = time.perf_counter()
-    model.predict(paths)
+    for path in paths:  # a list would be shared between threads, whose times overlap
+        model.predict(path)
     seconds = time.perf_counter() - start
     print(f"{1000 * seconds / len(paths):.0f} ms an image, {1 - sum(inside) / seconds:.1%} outside")
 
