@@ -24,7 +24,7 @@ WHOLE_SIDE = 2048  # a view of up to this square's area takes one pass
 TILE_SIDE = 1536  # with its halo
 _LONGEST_WHOLE = 16384
 _LEAST_SIDE = 768
-_BAND_BYTES = 400_000_000  # of the rows that a stream holds for one row of tiles
+_BAND_BYTES = 120_000_000  # of the rows that a stream holds for one row of tiles
 
 
 @dataclass(frozen=True)
