@@ -18,7 +18,7 @@ from sppnet.data import Classification, Detections
 from sppnet.data.drawing import font_for
 from sppnet.errors import InputError
 from sppnet.tasks.lanes import side_by_side
-from sppnet.tasks.model import Model
+from sppnet.tasks.model import Model, check_threshold
 
 Found = Detections | Classification
 
@@ -36,7 +36,7 @@ class Predictor:
 
     def __post_init__(self) -> None:
         """Refuse now what would otherwise be taken for each image's fault."""
-        self.model.predict([], self.threshold)
+        check_threshold(self.threshold)
         if self.font:
             font_for([], 12, self.font)
 

@@ -16,7 +16,7 @@ from sppnet.batch.predictor import Predictor
 from sppnet.batch.summary import Summary
 from sppnet.data import LabelSet
 from sppnet.data.destinations import mirrored_paths, writing
-from sppnet.data.exports import make_writer
+from sppnet.data.exports import FOLDER_WRITERS, make_writer
 from sppnet.data.folders import DRAWING_SUFFIX, in_full
 from sppnet.data.inputs import image_paths
 from sppnet.data.wording import counted
@@ -24,8 +24,6 @@ from sppnet.errors import InputError
 from sppnet.tasks.model import Model
 
 Place = str | os.PathLike[str]
-
-_FOLDER_FORMATS = ("voc", "yolo")
 
 
 def predict_all(
@@ -53,7 +51,7 @@ def predict_all(
         spare: files that `output` must not be, such as the model's.
     """
     output, draw, font = (None if place is None else Path(place) for place in (output, draw, font))
-    in_folder = format in _FOLDER_FORMATS
+    in_folder = format in FOLDER_WRITERS
     journal_path = _journal_path(output, in_folder)
     if resume and not journal_path:
         raise InputError("resume: needs an output that is a file or a folder")
@@ -130,7 +128,7 @@ def _settings(
     for name, place in ("drawings", draw), ("font", predictor.font):
         settings[name] = place and str(place.resolve())
     settings["format"] = form
-    if form in _FOLDER_FORMATS:  # where an image's name depends on the names of the others
+    if form in FOLDER_WRITERS:  # where an image's name depends on the names of the others
         listing = b"\0".join(os.fsencode(in_full(path)) for path in paths)
         settings["list of images"] = hashlib.sha256(listing).hexdigest()[:32]
     return settings

@@ -84,6 +84,7 @@ def train(
 
 def _holds_tensors(file: Path) -> bool:
     """Whether it is empty, or is named or begins as a model: eight bytes of length, then JSON."""
-    with file.open("rb") as opened:
-        start = opened.read(9)
+    from sppnet.data.text_files import head
+
+    start = head(file, 9)
     return file.suffix == ".safetensors" or not start or start[4:] == b"\0\0\0\0{"

@@ -1,9 +1,8 @@
 """Where results go: checked before the work starts, and never over the user's data."""
 
 import os
-import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager, redirect_stdout
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -63,10 +62,7 @@ def text_output(path: Path | None) -> Iterator[IO[str]]:
         if path and not _is_stream(path):
             path = stack.enter_context(replacing(path.resolve()))
         # A file name that isn't valid Unicode comes out as an escape, which JSON reads back.
-        with (
-            click.open_file(path or "-", "w", "utf-8", "backslashreplace") as stream,
-            redirect_stdout(sys.stderr),  # Ray prints there when a machine is lost
-        ):
+        with click.open_file(path or "-", "w", "utf-8", "backslashreplace") as stream:
             yield stream
             stream.flush()
 

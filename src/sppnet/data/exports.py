@@ -20,7 +20,7 @@ from sppnet.data.writers import holds_results, write_coco_results, write_csv, wr
 from sppnet.errors import InputError
 
 FORMATS = ("jsonl", "coco", "csv", "voc", "yolo")
-_FOLDERS = {"voc": VocFolder, "yolo": YoloFolder}
+FOLDER_WRITERS = {"voc": VocFolder, "yolo": YoloFolder}
 
 Results = Iterable[tuple[Path, Any]]  # each image's file, and its Detections or Classification
 
@@ -59,10 +59,10 @@ def make_writer(
         raise InputError(f"{form}: not one of the formats {', '.join(FORMATS)}")
     if not boxed and form not in ("jsonl", "csv"):
         raise InputError(f"{form}: holds boxes, which a classifier doesn't give; use jsonl or csv")
-    if form in _FOLDERS:
+    if form in FOLDER_WRITERS:
         if destination is None:
             raise InputError(f"{form}: is a folder of files; name a new folder to write")
-        return _FOLDERS[form](destination, images, resume=resume)
+        return FOLDER_WRITERS[form](destination, images, resume=resume)
     if destination:
         check_output(destination, inputs, holds_results)  # no CSV file, which may be corrected
     if form == "csv":

@@ -10,7 +10,7 @@ from sppnet.files import replacing
 from sppnet.tasks.classify.probe import ProbeClassifier
 from sppnet.tasks.classify.whole import NetClassifier
 from sppnet.tasks.detect.model import PresetDetector
-from sppnet.tasks.model import Model
+from sppnet.tasks.model import Model, check_threshold
 
 if TYPE_CHECKING:
     from onnxscript import ir
@@ -25,8 +25,7 @@ def export(model: Model[Any], path: str | os.PathLike[str], threshold: float | N
     """
     if not all(map(find_spec, ("onnx", "onnxruntime", "onnxscript"))):
         raise InputError("exporting needs the onnx extra: pip install 'sppnet[onnx]'")
-    if threshold is not None and not 0 <= threshold <= 1:
-        raise InputError(f"threshold {threshold}: must be from 0 to 1")
+    check_threshold(threshold)
     from onnxscript import ir
 
     graph = _graph_of(model, threshold)

@@ -31,6 +31,11 @@ def labelled(data: Data, split: str | None, purpose: Purpose) -> LabelSet:
     return data if isinstance(data, LabelSet) else read_labels(data, split=split, purpose=purpose)
 
 
+def check_threshold(threshold: float | None) -> None:
+    if threshold is not None and not 0 <= threshold <= 1:
+        raise InputError(f"threshold {threshold}: must be from 0 to 1")
+
+
 @dataclass(eq=False, kw_only=True)
 class Model(ABC, Generic[Result]):
     task: ClassVar[str]
@@ -79,8 +84,7 @@ class Model(ABC, Generic[Result]):
 
         `threshold` is the least score reported: the model's own by default, 0 for every candidate.
         """
-        if threshold is not None and not 0 <= threshold <= 1:
-            raise InputError(f"threshold {threshold}: must be from 0 to 1")
+        check_threshold(threshold)
         if isinstance(image, list | tuple):
             # Only files are shared out: an open PIL image may be in the list twice.
             files = all(isinstance(one, str | os.PathLike) for one in image)
